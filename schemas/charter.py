@@ -1,0 +1,152 @@
+"""The charter: who the company's people and departments are, and what each owns."""
+
+import hashlib
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretStr, model_validator
+
+from schemas.errors import FleetError, suggestion
+
+OPERATOR = "operator"
+"""Whoever holds the operator's token or runs the command line."""
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_SPAN = r"(\d{1,9}(?:\.\d+)?) *(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?) *"
+
+
+def milliseconds(duration: str) -> int:
+    """`90s`, `4h`, `1h 30m` or `2 days`."""
+    text = duration.strip().lower()
+    total = round(sum(float(n) * _SECONDS[unit[0]] for n, unit in re.findall(_SPAN, text)) * 1000)
+    if not re.fullmatch(f"(?:{_SPAN})+", text) or not 0 < total <= 3650 * 86_400_000:
+        raise ValueError("must be a duration with its unit, such as 30m, 4h or 2d")
+    return total
+
+
+def _duration(text: str) -> str:
+    milliseconds(text)
+    return text
+
+
+def _name(text: str) -> str:
+    name = text.strip().lower()
+    if not re.fullmatch(r"\w[\w .&-]{0,63}", name):
+        raise ValueError("must be a name of up to 64 letters, digits, spaces and . & _ -")
+    return name
+
+
+def _variable(text: str) -> str:
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]{0,79}", text):
+        raise ValueError(
+            "must be the name of an environment variable, in capitals, and never the secret itself. "
+            "Put the secret in .env beside the charter"
+        )
+    return text
+
+
+_one_or_many = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+_any_case = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+
+Name = Annotated[str, AfterValidator(_name)]
+Names = Annotated[tuple[Name, ...], _one_or_many]
+Texts = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], _one_or_many]
+Variable = Annotated[str, AfterValidator(_variable)]
+Duration = Annotated[str, AfterValidator(_duration)]
+
+
+class Section(BaseModel, frozen=True, extra="forbid", defer_build=True, str_strip_whitespace=True):
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_means_default(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            return {key: value for key, value in data.items() if value is not None}
+        return {} if data is None else data
+
+
+class Person(Section, frozen=True):
+    name: str | None = None
+    rocketchat: str | None = None
+    slack: str | None = None
+    youtrack: str | None = None
+    admin: bool = False
+
+
+class Department(Section, frozen=True):
+    name: str | None = None
+    """As people read it."""
+    profile: Name | None = None
+    owns: Annotated[Texts, Field(min_length=1)]
+    does_not_own: Texts = ()
+    escalates_to: Names = ()
+    intake: Texts = ()
+    initial_status: Annotated[Literal["blocked", "ready"], _any_case] = "blocked"
+    handoff: Annotated[Literal["stage", "delegate"], _any_case] = "stage"
+    notification_webhook: SecretStr | None = None
+    """Serialised as asterisks, so that the published charter never holds it."""
+    notification_webhook_env: Variable | None = None
+    members: Names = ()
+    channel: str | None = None
+    sla: Duration | None = None
+
+    @property
+    def has_webhook(self) -> bool:
+        return bool(self.notification_webhook or self.notification_webhook_env)
+
+
+class Profile(Section, frozen=True):
+    model: str | None = None
+    base_url: str | None = None
+    api_key_env: Variable | None = None
+    tools: Names = ()
+    allow: Names | None = None
+
+
+class Group(Section, frozen=True):
+    members: Names
+
+
+class Charter(Section, frozen=True):
+    company: str = "The company"
+    timezone: str = "UTC"
+    people: dict[Name, Person] = Field(default_factory=dict)
+    departments: Annotated[dict[Name, Department], Field(min_length=1)]
+    profiles: dict[Name, Profile] = Field(default_factory=dict)
+    groups: dict[Name, Group] = Field(default_factory=dict)
+    # Accepted so that a charter can be written ahead; nothing reads or publishes them.
+    platforms: dict[Name, Any] = Field(default_factory=dict, exclude=True)
+    tools: dict[Name, Any] = Field(default_factory=dict, exclude=True)
+
+    def version(self) -> str:
+        return hashlib.sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()[:12]
+
+    def department(self, name: str) -> str:
+        """The department's own key, for a name in any letter case."""
+        key = name.strip().lower()
+        if key not in self.departments:
+            raise FleetError(f"There is no department '{name[:64]}'. {suggestion(key, self.departments)}")
+        return key
+
+    def label(self, department: str) -> str:
+        """A department's name in a sentence."""
+        if (entry := self.departments.get(department)) and entry.name:
+            return entry.name
+        return department.upper() if len(department) <= 2 else department.replace("_", " ").capitalize()
+
+    def name_of(self, actor: str) -> str:
+        """A person's or an agent's name in a sentence."""
+        kind, _, name = actor.partition(":")
+        if kind == "agent":
+            return f"{self.label(name)}'s agent"
+        person = self.people.get(actor)
+        return person.name if person and person.name else "the operator" if actor == OPERATOR else actor
+
+    def profile_of(self, department: str) -> str:
+        return self.departments[department].profile or department
+
+    def is_admin(self, person: str | None) -> bool:
+        return person == OPERATOR or (person in self.people and self.people[person].admin)
+
+    def may_use(self, person: str | None, profile: str) -> bool:
+        allowed = self.profiles[profile].allow if profile in self.profiles else None
+        return allowed is None or person in allowed or self.is_admin(person)

@@ -1,0 +1,197 @@
+"""Reads a charter from its file, and names the line of each mistake."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import get_args
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from schemas import limits, located_yaml
+from schemas.charter import OPERATOR, Charter, Section
+from schemas.errors import FleetError, suggestion
+from schemas.located_yaml import Document, Mistake
+
+Problem = tuple[located_yaml.Path, str]
+
+_SECRET_KEY = re.compile(r"api_?key|token|secret|password|key")
+_SECRET_VALUE = re.compile(
+    r"\b(sk-[\w-]{20,}|xox[abp]-[\w-]{10,}|xapp-[\w-]{10,}|AIza[\w-]{30,}|ghp_\w{30,})"
+)
+_KEEP_SECRETS_OUT = "Put it in .env beside the charter, and name its variable here"
+
+
+class CharterError(FleetError):
+    def __init__(self, file: Path, mistakes: Iterable[tuple[int, str]]) -> None:
+        self.mistakes = sorted(set(mistakes))
+        super().__init__("\n".join(f"{file}:{line}: {sentence}" for line, sentence in self.mistakes))
+
+
+def load_charter(file: Path) -> Charter:
+    try:
+        document = Document(_content(file))
+    except Mistake as mistake:
+        raise CharterError(file, [(mistake.line, str(mistake))]) from None
+    # Other messages quote what they found, so they wait until no secret is left to quote.
+    problems = list(_secrets(document))
+    if not problems:
+        try:
+            charter = Charter.model_validate(_with_written_names(document))
+        except ValidationError as error:
+            problems = _explain(error.errors())
+        else:
+            problems = [*_unknown_names(charter), *_bad_values(charter)]
+    if problems:
+        raise CharterError(file, [(document.line(path), sentence) for path, sentence in problems])
+    return charter
+
+
+class LocalCharter:
+    """A worker's own file: the only place from which it takes a URL or a variable's name."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._saved: int | None = None
+        self._last_good: Charter | None = None
+
+    def current(self) -> Charter:
+        try:
+            saved = self._file.stat().st_mtime_ns if self._file.exists() else None
+            if saved != self._saved or self._last_good is None:
+                self._saved = saved
+                self._last_good = load_charter(self._file)
+        except FleetError:
+            if self._last_good is None:
+                raise
+        return self._last_good
+
+
+def is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def _content(file: Path) -> bytes:
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(limits.CHARTER_BYTES + 1)
+    except FileNotFoundError:
+        advice = "Write one (`fleetbus example > fleet.yaml` is a start), or set FLEETBUS_FLEET"
+        raise FleetError(f"There is no charter at {file}. {advice}.") from None
+    except OSError as error:
+        raise FleetError(f"The charter {file} cannot be read: {error.strerror}.") from None
+    if len(content) > limits.CHARTER_BYTES:
+        raise FleetError(f"{file} is larger than the {limits.CHARTER_BYTES:,} bytes that a charter may be.")
+    return content
+
+
+def _secrets(document: Document) -> Iterator[Problem]:
+    for path, value in document.scalars.items():
+        key = str(path[-1]) if path else ""
+        if _SECRET_KEY.fullmatch(key):
+            yield path, f"a secret is written in place. {_KEEP_SECRETS_OUT} with '{key}_env'."
+        elif _SECRET_VALUE.search(value) and key != "notification_webhook":
+            yield path, f"this looks like an API key written in place. {_KEEP_SECRETS_OUT}."
+
+
+def _with_written_names(document: Document) -> object:
+    """A department written as `DevOps` is found as `devops`, and still shown as it was written."""
+    data = document.data
+    departments = data.get("departments") if isinstance(data, dict) else None
+    for key, department in departments.items() if isinstance(departments, dict) else ():
+        written = document.spelling.get(("departments", key), key)
+        if written != key and isinstance(department, dict):
+            department.setdefault("name", written)
+    return data
+
+
+def _explain(errors: list[ErrorDetails]) -> list[Problem]:
+    # A misspelt key also leaves one missing, and a wrong item leaves its list short: say each once.
+    misspelt = {error["loc"][:-1] for error in errors if error["type"] == "extra_forbidden"}
+    parents = {error["loc"][:-1] for error in errors}
+    return [
+        (error["loc"], _sentence(error))
+        for error in errors
+        if not (error["type"] == "missing" and error["loc"][:-1] in misspelt) and error["loc"] not in parents
+    ]
+
+
+def _sentence(error: ErrorDetails) -> str:
+    path = error["loc"]
+    names = [part for part in path if isinstance(part, str) and part != "[key]"]
+    where = f"'{'.'.join(names)}'" if names else "the charter"
+    match error["type"]:
+        case "extra_forbidden":
+            return f"unknown key '{names[-1]}'. {suggestion(names[-1], _section_at(path[:-1]).model_fields)}"
+        case "missing" | "too_short":
+            return f"{where} is missing or empty. Give it at least one entry."
+        case "model_type" | "dict_type":
+            return f"{where} must hold 'key: value' lines. Check the indentation."
+        case "string_type":
+            return f"{where} must be text. Put quotes around text that holds ': '."
+        case "value_error":
+            return f"{where} {error['ctx']['error']}."
+        case _:
+            return f"{where} {error['msg'].removeprefix('Input ')}."
+
+
+def _section_at(path: located_yaml.Path) -> type[Section]:
+    """The model that holds the keys at this path."""
+    section: type[Section] = Charter
+    for part in path:
+        if field := section.model_fields.get(str(part)):
+            kinds = [field.annotation, *get_args(field.annotation)]
+            section = next((k for k in kinds if isinstance(k, type) and issubclass(k, Section)), section)
+    return section
+
+
+def _unknown_names(charter: Charter) -> Iterator[Problem]:
+    def check(
+        path: located_yaml.Path, names: Iterable[str], kind: str, known: Iterable[str]
+    ) -> Iterator[Problem]:
+        for index, name in enumerate(names):
+            if name not in known:
+                yield (*path, index), f"there is no {kind} '{name}'. {suggestion(name, known)}"
+
+    everyone, profiles = "person under 'people' called", set(charter.profiles)
+    for name, department in charter.departments.items():
+        at = ("departments", name)
+        yield from check((*at, "escalates_to"), department.escalates_to, "department", charter.departments)
+        yield from check((*at, "members"), department.members, everyone, charter.people)
+        profiles |= {name, charter.profile_of(name)}
+    for name, profile in charter.profiles.items():
+        yield from check(("profiles", name, "allow"), profile.allow or (), everyone, charter.people)
+    for name, group in charter.groups.items():
+        yield from check(("groups", name, "members"), group.members, "department or profile", profiles)
+
+
+def _bad_values(charter: Charter) -> Iterator[Problem]:
+    try:
+        ZoneInfo(charter.timezone)
+    except (KeyError, ValueError, OSError):
+        advice = suggestion(charter.timezone, available_timezones())
+        yield ("timezone",), f"there is no time zone '{charter.timezone}'. {advice}"
+    if OPERATOR in charter.people:
+        yield ("people", OPERATOR), f"'{OPERATOR}' is the name of whoever runs the fleet. Choose another id."
+    for name, department in charter.departments.items():
+        at = ("departments", name)
+        if name in department.escalates_to:
+            yield (*at, "escalates_to"), f"'{name}' escalates to itself. Name another department."
+        if url := department.notification_webhook:
+            if department.notification_webhook_env:
+                yield (
+                    (*at, "notification_webhook"),
+                    "the webhook is given twice. Keep the URL or its variable.",
+                )
+            if not is_web_address(url.get_secret_value()):
+                yield (*at, "notification_webhook"), "the webhook must be an http:// or https:// URL."
+    for name, profile in charter.profiles.items():
+        if (base := profile.base_url) and (not is_web_address(base) or re.search("[@?]", base)):
+            advice = "must be an http:// or https:// URL with no password or query in it"
+            yield ("profiles", name, "base_url"), f"'base_url' {advice}. Give a key with 'api_key_env'."

@@ -1,0 +1,25 @@
+"""Errors that a person is meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Literal
+
+Reason = Literal["invalid", "unauthenticated", "forbidden", "unknown", "conflict", "too_large", "unavailable"]
+
+
+class FleetError(Exception):
+    """One sentence that says what is wrong and what to do. It never holds a secret or a message's text."""
+
+    def __init__(self, sentence: str, reason: Reason = "invalid") -> None:
+        super().__init__(sentence)
+        self.reason: Reason = reason
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The sentence that follows "there is no such thing"."""
+    choices = sorted(known)
+    if close := get_close_matches(word.lower()[:80], choices, n=1):
+        return f"Did you mean '{close[0]}'?"
+    if not choices:
+        return "None is defined."
+    return f"Choose from: {', '.join(choices[:12])}{', …' if len(choices) > 12 else ''}."

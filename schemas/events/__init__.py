@@ -1,0 +1,1 @@
+"""Every event's body, a module to a subject."""

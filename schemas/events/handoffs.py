@@ -1,0 +1,145 @@
+"""A handoff's life: what is asked of it, and what is decided."""
+
+from typing import Literal, get_args
+
+from schemas.envelope import Body
+from schemas.errors import Reason
+
+OpenStatus = Literal["blocked", "ready", "running", "returned"]
+Status = Literal[OpenStatus, "done", "rejected", "cancelled"]
+Verb = Literal["approve", "reject", "reassign", "claim", "complete", "close", "cancel", "reopen", "comment"]
+Hold = Literal["approval", "not_allowed", "loop", "hop_limit"]
+"""Why a handoff waits for a person."""
+
+OPEN: tuple[Status, ...] = get_args(OpenStatus)
+STATUSES: tuple[Status, ...] = get_args(Status)
+VERBS: tuple[Verb, ...] = get_args(Verb)
+
+
+class HandoffRequested(Body, frozen=True):
+    type = "handoff.requested"
+    to: str
+    title: str
+    text: str = ""
+    """The context written for it."""
+    origin: str | None = None
+    """The department that asks."""
+    ticket_id: str | None = None
+    parent: str | None = None
+    """The handoff whose work this one serves."""
+    conversation: str | None = None
+
+
+class ChangeRequested(Body, frozen=True):
+    type = "handoff.change_requested"
+    handoff: str
+    verb: Verb
+    note: str | None = None
+    to: str | None = None
+    conversation: str | None = None
+    """Where to answer, when it was typed as a chat command."""
+
+
+class DeadlinePassed(Body, frozen=True):
+    type = "handoff.deadline_passed"
+    handoff: str
+    deadline: int
+
+
+class HandoffRefused(Body, frozen=True):
+    type = "handoff.refused"
+    reason: Reason
+    sentence: str
+    conversation: str | None = None
+
+
+class HandoffRepeated(Body, frozen=True):
+    """The same request is already open."""
+
+    type = "handoff.repeated"
+    handoff: str
+    conversation: str | None = None
+
+
+class HandoffEvent(Body, frozen=True):
+    """Something that happened to a handoff, with all that was decided."""
+
+    handoff: str
+    status: Status
+    to: str
+    at: int
+    deadline: int | None = None
+    hold: Hold | None = None
+    note: str | None = None
+    conversation: str | None = None
+    """Where this step was asked for."""
+
+
+class HandoffOpened(HandoffEvent, frozen=True):
+    type = "handoff.opened"
+    title: str
+    context_in: tuple[str, ...]
+    """The ids of the events whose text is its context."""
+    chain: tuple[str, ...]
+    """The departments that the work has passed through, this one last."""
+    charter: str
+    intake: tuple[str, ...] = ()
+    origin: str | None = None
+    ticket_id: str | None = None
+    parent: str | None = None
+
+
+class HandoffMoved(HandoffEvent, frozen=True):
+    chain: tuple[str, ...]
+    previous: str
+    intake: tuple[str, ...] = ()
+
+
+class HandoffReassigned(HandoffMoved, frozen=True):
+    type = "handoff.reassigned"
+
+
+class HandoffEscalated(HandoffMoved, frozen=True):
+    type = "handoff.escalated"
+
+
+class HandoffApproved(HandoffEvent, frozen=True):
+    type = "handoff.approved"
+
+
+class HandoffRejected(HandoffEvent, frozen=True):
+    type = "handoff.rejected"
+
+
+class HandoffClaimed(HandoffEvent, frozen=True):
+    type = "handoff.claimed"
+
+
+class HandoffCompleted(HandoffEvent, frozen=True):
+    type = "handoff.completed"
+
+
+class HandoffClosed(HandoffEvent, frozen=True):
+    type = "handoff.closed"
+
+
+class HandoffCancelled(HandoffEvent, frozen=True):
+    type = "handoff.cancelled"
+
+
+class HandoffReopened(HandoffEvent, frozen=True):
+    type = "handoff.reopened"
+
+
+class HandoffCommented(HandoffEvent, frozen=True):
+    type = "handoff.commented"
+
+
+class HandoffReminded(HandoffEvent, frozen=True):
+    type = "handoff.reminded"
+
+
+class HandoffStalled(HandoffEvent, frozen=True):
+    """It outlived its reminder, and has nowhere to escalate to."""
+
+    type = "handoff.stalled"

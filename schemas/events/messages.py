@@ -1,0 +1,79 @@
+"""What people say, where it is sent, and what the fleet tells them."""
+
+from typing import ClassVar, Literal
+
+from pydantic import BaseModel
+
+from schemas.envelope import Body
+
+
+class Said(Body, frozen=True):
+    """A line that people see in a conversation."""
+
+    role: ClassVar[Literal["person", "agent", "fleet"]]
+    conversation: str
+    text: str
+
+
+class MessageReceived(Said, frozen=True):
+    type = "message.received"
+    role = "person"
+    to: str | None = None
+
+
+class Candidate(BaseModel, frozen=True, defer_build=True):
+    department: str
+    score: float
+    phrase: str | None = None
+    """What it owns that came closest."""
+
+
+class MessageRouted(Body, frozen=True):
+    type = "message.routed"
+    conversation: str
+    department: str
+    how: Literal["sure", "picked", "addressed", "follow_up"]
+    messages: tuple[str, ...]
+    """The ids of the messages that make up the request."""
+    title: str
+    charter: str
+    addressed: str | None = None
+    candidates: tuple[Candidate, ...] = ()
+    comment: str | None = None
+    """A follow-up's text, for the handoff that is open in this conversation."""
+
+
+class QuestionAsked(Said, frozen=True):
+    """The router was not sure, so the person picks."""
+
+    type = "question.asked"
+    role = "fleet"
+    candidates: tuple[Candidate, ...]
+    message: str | None = None
+    """The message that this question adds to the waiting request."""
+
+
+class QuestionDropped(Said, frozen=True):
+    type = "question.dropped"
+    role = "fleet"
+
+
+class NoticePosted(Said, frozen=True):
+    """A receipt or other word from the fleet, written by code."""
+
+    type = "notice.posted"
+    role = "fleet"
+    handoff: str | None = None
+    status: str | None = None
+    webhook: str | None = None
+    """The department whose webhook gets it too."""
+
+
+class WebhookDelivered(Body, frozen=True):
+    type = "webhook.delivered"
+    department: str
+
+
+def inbox_of(department: str) -> str:
+    """The conversation in which a department is told things."""
+    return f"@{department}"

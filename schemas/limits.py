@@ -1,0 +1,11 @@
+"""Limits of size, in one place. docs/limits.md states them for users."""
+
+TEXT_CHARS = 32_000
+TITLE_CHARS = 200
+ID_CHARS = 128
+REQUEST_BYTES = 1024 * 1024
+PAGE_SIZE = 500
+HOPS = 5
+CHARTER_BYTES = 1024 * 1024
+CHARTER_VALUES = 100_000
+CHARTER_DEPTH = 20

@@ -1,0 +1,113 @@
+"""The Redis client, built in one place, and what to do when the server is away."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from importlib.resources import files
+from typing import Any, TypeVar
+
+from redis import exceptions
+from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio.connection import parse_url
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_delay, stop_never
+from tenacity import wait_exponential as back_off
+
+from schemas.errors import FleetError
+
+T = TypeVar("T")
+Script = Callable[..., Awaitable[Any]]
+
+LONGEST_BLOCK_S = 5
+
+logger = logging.getLogger(__name__)
+
+
+def connect(url: str, connections: int) -> Redis:
+    try:
+        options: dict[str, Any] = dict(parse_url(url))
+    except ValueError:
+        raise FleetError("FLEETBUS_REDIS_URL must be a redis://, rediss:// or unix:// URL.") from None
+    # These win over the URL's: replies have one shape, and the client never repeats a write by itself.
+    options |= {
+        "protocol": 2,
+        "decode_responses": True,
+        "retry": Retry(NoBackoff(), 0),
+        "socket_timeout": LONGEST_BLOCK_S + 10,
+        "socket_connect_timeout": 3,
+        "max_connections": connections,
+    }
+    options.pop("legacy_responses", None)
+    return Redis.from_pool(BlockingConnectionPool(**options))
+
+
+def lua(name: str) -> str:
+    return files("bus").joinpath("lua", f"{name}.lua").read_text(encoding="utf-8")
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether the very same call may work later."""
+    passing = (
+        exceptions.ConnectionError,
+        exceptions.TimeoutError,
+        exceptions.OutOfMemoryError,
+        exceptions.ReadOnlyError,
+    )
+    refused = isinstance(error, exceptions.ResponseError) and str(error).startswith(("BUSY ", "MISCONF"))
+    return refused or isinstance(error, passing)
+
+
+async def persist(call: Callable[[], Awaitable[T]], seconds: float | None = None) -> T:
+    """Repeats a call through an outage. Every write is guarded, so a repeat is safe."""
+    try:
+        return await call()
+    except exceptions.RedisError as error:
+        if not is_outage(error):
+            raise
+
+    def report(attempt: RetryCallState) -> None:
+        if seconds is None and attempt.outcome and attempt.attempt_number % 60 == 4:
+            logger.warning("Waiting for Redis: %s", attempt.outcome.exception())
+
+    async def again() -> T:
+        return await call()
+
+    retrying = AsyncRetrying(
+        retry=retry_if_exception(is_outage),
+        wait=back_off(multiplier=0.05, max=0.5),
+        stop=stop_never if seconds is None else stop_after_delay(seconds),
+        before_sleep=report,
+        reraise=True,
+    )
+    return await retrying(again)
+
+
+def explain(error: exceptions.RedisError) -> FleetError:
+    if isinstance(error, exceptions.AuthenticationError):
+        sentence = "Redis refused the user name or password. Check FLEETBUS_REDIS_URL."
+    elif isinstance(error, exceptions.OutOfMemoryError):
+        sentence = "Redis is out of memory, so nothing new is accepted. Raise its maxmemory."
+    elif isinstance(error, exceptions.ConnectionError | exceptions.TimeoutError):
+        sentence = f"Redis cannot be reached ({str(error).rstrip('.')}). Try again once it is back."
+    else:
+        sentence = f"Redis refused the request ({str(error)[:200]})."
+    return FleetError(sentence, "unavailable")
+
+
+async def risks(redis: Redis) -> list[str]:
+    """The ways in which this server's settings can lose data."""
+    safe = {
+        "appendonly": ("yes", "a restart loses everything since its last snapshot"),
+        "appendfsync": ("always", "a power cut loses the last seconds of accepted work"),
+        "maxmemory-policy": ("noeviction", "it deletes data when its memory is full"),
+    }
+    try:
+        found = await redis.config_get(*safe)
+    except exceptions.ResponseError:
+        wanted = ", ".join(f"{name} {value}" for name, (value, _) in safe.items())
+        return [f"This Redis hides its settings. It can lose data unless it runs with {wanted}."]
+    return [
+        f"This Redis can lose data: with {name} {found.get(name)}, {harm}. Set {name} {value}."
+        for name, (value, harm) in safe.items()
+        if found.get(name) != value
+    ]

@@ -1,0 +1,107 @@
+#!lua
+-- The one way in which state changes. Each step is a guard and a list of operations: the operations
+-- run only if the guard passes, and a guard passes only once. Payloads are opaque strings.
+--
+-- KEYS     the five below, then every other key that the steps name
+-- ARGV[1]  JSON: the type that each key must have, if it exists
+-- ARGV[2]  JSON: the steps, as bus/step.py builds them
+-- Returns, for each step, its first event's id. That is '' if it has none or another committer won,
+-- but a repeated `once` step gets the id from the first time.
+local log, backlog, timers, timer_actions, timer_bell = unpack(KEYS, 1, 5)
+local types, steps = cjson.decode(ARGV[1]), cjson.decode(ARGV[2])
+local call, GROUP = redis.call, 'workers'
+
+-- Lua cannot roll back, so whatever could fail midway is checked before the first write.
+for index, key in ipairs(KEYS) do
+  local found = call('TYPE', key).ok
+  if found ~= 'none' and found ~= types[index] then
+    return redis.error_reply('WRONGTYPE ' .. key .. ' is a ' .. found .. ', not a ' .. types[index])
+  end
+end
+
+local time = call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+local growth = {}    -- queue -> the change in its backlog
+local first, entry   -- of the step under way: its first event's id, and its latest event as queues hold it
+
+local guards, operations = {}, {}
+
+-- An entry is deleted when it is acknowledged, so only the first committer finds it.
+function guards.ack(queue, id)
+  call('XACK', queue, GROUP, id)
+  return call('XDEL', queue, id) == 1
+end
+
+function guards.once(key)
+  first = call('GET', key)
+  return not first
+end
+
+function guards.due(name, action)
+  local due = call('ZSCORE', timers, name)
+  if not due or tonumber(due) > now or call('HGET', timer_actions, name) ~= action then return false end
+  operations.cancel(name)
+  return true
+end
+
+function operations.append(type, json, ...)
+  local id = call('XADD', log, '*', 'type', type, 'json', json)
+  for _, listing in ipairs({...}) do call('RPUSH', listing, id) end
+  first = first or id
+  entry = id .. '\n' .. type .. '\n0\n' .. json .. '\n'
+end
+
+-- A queue holds at most one entry for a key; later ones wait in that key's list.
+function operations.enqueue(queue, held, waiting, key, earlier_entry)
+  local text = earlier_entry or entry .. key
+  if call('SADD', held, key) == 1 then
+    call('XADD', queue, '*', 'entry', text)
+  else
+    call('RPUSH', waiting, text)
+  end
+  growth[queue] = (growth[queue] or 0) + 1
+end
+
+-- The key's entry is finished, and so are the `taken` that waited behind it.
+function operations.release(queue, held, waiting, key, taken)
+  if taken > 0 then call('LTRIM', waiting, taken, -1) end
+  local text = call('LPOP', waiting)
+  if text then
+    call('XADD', queue, '*', 'entry', text, 'behind', call('LLEN', waiting))
+  else
+    call('SREM', held, key)
+  end
+  growth[queue] = (growth[queue] or 0) - 1 - taken
+end
+
+function operations.schedule(name, action, due, delay)
+  call('HSET', timer_actions, name, action)
+  call('ZADD', timers, string.format('%d', math.max(due, now + delay)), name)
+  if call('ZRANK', timers, name) == 0 and call('EXISTS', timer_bell) == 0 then
+    call('RPUSH', timer_bell, 1)
+  end
+end
+
+function operations.cancel(name)
+  call('ZREM', timers, name)
+  call('HDEL', timer_actions, name)
+end
+
+function operations.remember(key, seconds)
+  call('SET', key, first or '', 'EX', seconds)
+end
+
+operations.write = call
+
+local results = {}
+for index, step in ipairs(steps) do
+  first = nil
+  if guards[step[1][1]](unpack(step[1], 2)) then
+    for position = 2, #step do operations[step[position][1]](unpack(step[position], 2)) end
+  end
+  results[index] = first or ''
+end
+for queue, change in pairs(growth) do
+  if change ~= 0 then call('HINCRBY', backlog, queue, change) end
+end
+return results

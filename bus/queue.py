@@ -1,0 +1,100 @@
+"""One replica's side of a queue: taking entries, and holding them under a lease."""
+
+import logging
+import os
+import secrets
+import socket
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from redis.exceptions import ResponseError
+
+from bus.codec import Entry
+from bus.connection import Script, lua, persist
+from bus.core import Bus
+
+GROUP = "workers"
+LEASE_MS = 5000
+RUN_ENTRIES = 256
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class Delivery:
+    id: str
+    run: list[Entry]
+    """The queued entry, and any that were taken from behind it."""
+    behind: int
+    abandoned: int = 0
+    """How many workers took it and never finished."""
+
+
+def _delivery(entry_id: str, fields: dict[str, str], abandoned: int = 0) -> Delivery:
+    return Delivery(entry_id, [Entry.unpack(fields["entry"])], int(fields.get("behind", 0)), abandoned)
+
+
+class Queue:
+    def __init__(self, bus: Bus, name: str, lease_ms: int = LEASE_MS) -> None:
+        self.name, self.lease_ms = name, lease_ms
+        self._bus = bus
+        self._stream = bus.keys.queue(name)
+        self._consumer = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(3)}"
+        self._renew: Script = bus.redis.register_script(lua("renew"))
+        self._claim: Script = bus.redis.register_script(lua("claim"))
+
+    async def read(self, count: int, block_ms: int | None) -> list[Delivery]:
+        streams: Any = {self._stream: ">"}
+        reply = await self._call(
+            lambda: self._bus.blocking.xreadgroup(GROUP, self._consumer, streams, count, block_ms)
+        )
+        return [_delivery(*entry) for entry in reply[0][1]] if reply else []
+
+    async def claim(self, count: int) -> list[Delivery]:
+        reply = await self._call(lambda: self._claim([self._stream], [self._consumer, self.lease_ms, count]))
+        return [
+            _delivery(entry_id, dict(zip(fields[::2], fields[1::2], strict=True)), abandoned)
+            for entry_id, fields, abandoned in reply
+        ]
+
+    async def renew(self, entry_ids: Iterable[str]) -> None:
+        keys = [self._stream, self._bus.keys.replicas(self.name)]
+        await self._call(lambda: self._renew(keys, [self._consumer, self.lease_ms, *entry_ids]))
+
+    async def extend_runs(self, deliveries: list[Delivery]) -> None:
+        """Adds what waits behind each entry. Only that entry's commit removes it, so reading is safe."""
+        share = RUN_ENTRIES // len(deliveries)
+        if not (followed := [each for each in deliveries if each.behind and not each.abandoned]):
+            return
+        pipeline = self._bus.redis.pipeline(transaction=False)
+        for delivery in followed:
+            pipeline.lrange(self._bus.keys.waiting(self.name, delivery.run[0].key), 0, share - 1)
+        for delivery, waiting in zip(followed, await pipeline.execute(), strict=True):
+            delivery.run[1:] = map(Entry.unpack, waiting)
+
+    async def leave(self) -> None:
+        """Ends this replica's leases now, so that others need not wait them out."""
+        redis = self._bus.redis
+        await redis.zrem(self._bus.keys.replicas(self.name), self._consumer)
+        pending: Any = await redis.xpending_range(self._stream, GROUP, "-", "+", 10_000, self._consumer)
+        if ids := [entry["message_id"] for entry in pending]:
+            await redis.xclaim(self._stream, GROUP, self._consumer, 0, ids, idle=self.lease_ms, justid=True)
+
+    async def _call(self, command: Callable[[], Awaitable[Any]]) -> Any:
+        while True:
+            try:
+                return await persist(command)
+            except ResponseError as error:
+                if not any(sign in str(error) for sign in ("NOGROUP", "UNBLOCKED", "no such key")):
+                    raise
+            logger.debug("Creating the group of queue %s", self.name)
+            await persist(self._create_group)
+
+    async def _create_group(self) -> None:
+        try:
+            # From 0, for the entries that came before any worker.
+            await self._bus.redis.xgroup_create(self._stream, GROUP, id="0", mkstream=True)
+        except ResponseError as error:
+            if "BUSYGROUP" not in str(error):
+                raise

@@ -1,0 +1,42 @@
+"""Fires due timers. Any number of replicas may try; the commit lets one succeed."""
+
+import asyncio
+from typing import Any
+
+from bus.codec import Stored
+from bus.commit import BATCH_STEPS
+from bus.connection import LONGEST_BLOCK_S, persist
+from bus.core import Bus
+from bus.step import Step
+
+# Redis times out a blocked command on its 100 ms tick, so the last stretch is slept here.
+_LAST_STRETCH_S = 0.15
+
+
+async def fire_timers(bus: Bus) -> None:
+    while True:
+        await persist(lambda: _fire_or_wait(bus))
+
+
+async def _fire_or_wait(bus: Bus) -> None:
+    now = await bus.now()
+    soonest: Any = await bus.redis.zrange(bus.keys.timers, 0, BATCH_STEPS - 1, withscores=True)
+    if due := [name for name, time in soonest if time <= now]:
+        actions: Any = await bus.redis.hmget(bus.keys.timer_actions, due)
+        pending = zip(due, actions, strict=True)
+        await bus.commit([await _firing(bus, name, action) for name, action in pending if action])
+        return
+    wait = min((soonest[0][1] - now) / 1000, LONGEST_BLOCK_S) if soonest else LONGEST_BLOCK_S
+    if wait > _LAST_STRETCH_S + 0.01:
+        # The commit rings the bell when it sets a timer that comes before all the others.
+        await bus.blocking.blpop([bus.keys.timer_bell], wait - _LAST_STRETCH_S)
+    else:
+        await asyncio.sleep(min(wait, 0.05))
+
+
+async def _firing(bus: Bus, name: str, action: str) -> Step:
+    kind, target, payload = action.split("\n", 2)
+    if kind == "resume":
+        return bus.step().due(name, action).resume(target, payload)
+    event = bus.log.decode(Stored("", target, payload))
+    return await bus.read(lambda state: bus.step().due(name, action).emit([event], state))

@@ -1,0 +1,1 @@
+"""The workers, a folder each, and the command line that runs them."""

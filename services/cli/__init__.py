@@ -1,0 +1,1 @@
+"""The `fleetbus` command, and the supervisor that runs the fleet."""

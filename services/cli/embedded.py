@@ -1,0 +1,78 @@
+"""The fleet's own Redis: durable, reachable only by this user, and never two on one home folder."""
+
+import asyncio
+import fcntl
+import os
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from urllib.parse import quote
+
+from redis.exceptions import RedisError
+
+from bus.connection import connect
+from schemas.errors import FleetError
+from services.cli.child import Child
+from services.cli.home import Home
+from services.cli.redis_program import redis_program
+
+_SETTINGS = {
+    "port": "0",
+    "unixsocketperm": "700",
+    "appendonly": "yes",
+    "appendfsync": "always",
+    "maxmemory-policy": "noeviction",
+    "save": "",
+    # Plain commands open in any version, whereas a snapshot from a newer server does not.
+    "aof-use-rdb-preamble": "no",
+    "logfile": "redis.log",
+}
+_LOCK_PATIENCE_S = 3
+
+
+def embedded_url(home: Home) -> str:
+    return f"unix://{quote(str(home.socket()))}"
+
+
+class EmbeddedRedis:
+    def __init__(self, home: Home, program: Path, lock: int) -> None:
+        self._home, self._program, self._lock = home, program, lock
+
+    async def start(self) -> Child:
+        """Returns once the server has loaded its data."""
+        folder = self._home.private("redis")
+        settings = _SETTINGS | {"dir": str(folder), "unixsocket": str(self._home.socket())}
+        options = [word for name, value in settings.items() for word in (f"--{name}", value)]
+        # The server shares the lock, so the folder stays locked for as long as it can write there.
+        server = await Child.start([str(self._program), *options], {"PATH": os.defpath}, [self._lock])
+        async with connect(embedded_url(self._home), 1) as redis:
+            while server.running:
+                try:
+                    await redis.ping()
+                except RedisError:
+                    await asyncio.sleep(0.01)
+                else:
+                    return server
+        raise FleetError(f"Redis did not start. Its reason is in {folder / 'redis.log'}.", "unavailable")
+
+
+@asynccontextmanager
+async def embedded_redis(home: Home) -> AsyncIterator[EmbeddedRedis]:
+    with (home.private("redis") / "lock").open("w") as lock:
+        # The last fleet's server may still be on its way out.
+        deadline = time.monotonic() + _LOCK_PATIENCE_S
+        while not _try_lock(lock.fileno()):
+            if time.monotonic() > deadline:
+                advice = "Stop it first, or set FLEETBUS_HOME to another folder"
+                raise FleetError(f"A fleet is already running on {home.folder}. {advice}.", "conflict")
+            await asyncio.sleep(0.05)
+        yield EmbeddedRedis(home, await redis_program(), lock.fileno())
+
+
+def _try_lock(file: int) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretStr, model_validator
@@ -117,6 +118,7 @@ class Charter(Section, frozen=True):
     platforms: dict[Name, Any] = Field(default_factory=dict, exclude=True)
     tools: dict[Name, Any] = Field(default_factory=dict, exclude=True)
 
+    @cached_property
     def version(self) -> str:
         return hashlib.sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()[:12]
 
@@ -126,6 +128,12 @@ class Charter(Section, frozen=True):
         if key not in self.departments:
             raise FleetError(f"There is no department '{name[:64]}'. {suggestion(key, self.departments)}")
         return key
+
+    def addressee(self, name: str) -> str:
+        """The department behind a department's or a profile's name."""
+        key = name.strip().lower()
+        staffed = (each for each in self.departments if self.profile_of(each) == key)
+        return self.department(name if key in self.departments else next(staffed, name))
 
     def label(self, department: str) -> str:
         """A department's name in a sentence."""

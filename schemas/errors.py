@@ -1,5 +1,6 @@
 """Errors that a person is meant to read."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Literal
@@ -23,3 +24,13 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     if not choices:
         return "None is defined."
     return f"Choose from: {', '.join(choices[:12])}{', …' if len(choices) > 12 else ''}."
+
+
+def cannot_listen(host: str, port: int, error: OSError) -> FleetError:
+    if error.errno == errno.EADDRINUSE:
+        return FleetError(
+            f"Port {port} on {host} is already in use. Stop what uses it, or set FLEETBUS_PORT."
+        )
+    return FleetError(
+        f"Cannot listen on {host}:{port} ({error.strerror}). Check FLEETBUS_HOST and FLEETBUS_PORT."
+    )

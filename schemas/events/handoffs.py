@@ -1,5 +1,6 @@
 """A handoff's life: what is asked of it, and what is decided."""
 
+import re
 from typing import Literal, get_args
 
 from schemas.envelope import Body
@@ -83,6 +84,8 @@ class HandoffOpened(HandoffEvent, frozen=True):
     chain: tuple[str, ...]
     """The departments that the work has passed through, this one last."""
     charter: str
+    routed: bool = False
+    """The router opened it, so follow-ups in its conversation are comments on it."""
     intake: tuple[str, ...] = ()
     origin: str | None = None
     ticket_id: str | None = None
@@ -143,3 +146,9 @@ class HandoffStalled(HandoffEvent, frozen=True):
     """It outlived its reminder, and has nowhere to escalate to."""
 
     type = "handoff.stalled"
+
+
+def handoff_id(typed: str) -> str | None:
+    """`H-42`, however it was typed: `h-42`, `H42` or `42`."""
+    match = re.fullmatch(r"(?:h-?)?0*([0-9]{1,12})[.,:]?", typed.strip(), re.IGNORECASE)
+    return f"H-{match[1]}" if match else None

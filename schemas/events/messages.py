@@ -36,6 +36,7 @@ class MessageRouted(Body, frozen=True):
     messages: tuple[str, ...]
     """The ids of the messages that make up the request."""
     title: str
+    requester: str
     charter: str
     addressed: str | None = None
     candidates: tuple[Candidate, ...] = ()

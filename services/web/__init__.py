@@ -1,0 +1,1 @@
+"""The web worker: a source that serves the HTTP API, health and metrics."""

@@ -1,0 +1,71 @@
+"""Sending a message, and reading a conversation."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import to_json
+
+from schemas.envelope import AnyEvent
+from schemas.errors import FleetError
+from schemas.events.messages import MessageReceived, Said
+from schemas.wiring import conversation_listing
+from services.desk.caller import Caller, iso, trail_of
+from services.desk.requests import NewMessage
+
+
+@dataclass(frozen=True)
+class Receipt:
+    id: str
+    conversation: str
+    trail: str
+    event: str
+
+
+async def send(caller: Caller, message: NewMessage) -> Receipt:
+    """Returns once the message is durable."""
+    to = caller.charter.addressee(message.to) if message.to else None
+    message_id = caller.own(message.id) if message.id else caller.new_id()
+    trail = trail_of(message_id)
+    conversation = caller.own(message.conversation or trail.removeprefix("T-"))
+    event = caller.event(MessageReceived(conversation=conversation, text=message.text, to=to), trail)
+    event_id = await caller.bus.publish(event, once=f"message:{message_id}")
+    shown = message.conversation or conversation
+    if message.id:
+        # It may be a repeat, whose first try named another conversation.
+        (first,) = await caller.bus.log.get([event_id])
+        if isinstance(first.data, Said) and first.data.conversation != conversation:
+            shown = first.data.conversation
+    return Receipt(message.id or message_id, shown, trail, event_id)
+
+
+async def read(caller: Caller, conversation: str) -> list[dict[str, Any]]:
+    if conversation.startswith("@"):
+        department = caller.charter.department(conversation[1:])
+        full_id, allowed = f"@{department}", department in caller.departments
+    else:
+        full_id = caller.scoped(conversation)
+        allowed = caller.owns(full_id)
+    if allowed or caller.admin:
+        events = await caller.bus.log.listed(conversation_listing(full_id))
+        if events or conversation.startswith("@"):
+            return [line(event) for event in events]
+    raise FleetError(f"There is no conversation '{conversation[:80]}' that you may read.", "unknown")
+
+
+async def replies(caller: Caller, receipt: Receipt) -> AsyncIterator[AnyEvent]:
+    """All that is said in the message's conversation from now on."""
+    mark = f'"conversation":{to_json(caller.scoped(receipt.conversation)).decode()}'
+    async for stored in caller.bus.log.follow(receipt.event):
+        if mark in stored.json:
+            event = caller.bus.log.decode(stored)
+            if isinstance(event.data, Said) and event.data.role != "person":
+                yield event
+
+
+def line(event: AnyEvent) -> dict[str, Any]:
+    said = event.data
+    assert isinstance(said, Said)
+    author = "fleet" if said.role == "fleet" else event.actor.removeprefix("agent:")
+    facts = {"id": event.id, "time": iso(event.time), "trail": event.trail}
+    return {"role": said.role, "author": author, "text": said.text, **facts}

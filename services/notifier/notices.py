@@ -1,0 +1,139 @@
+"""Who is told of each event, and in which words. Code writes these from the committed event."""
+
+from collections.abc import Iterator
+
+from bus.views import State
+from schemas.charter import Charter
+from schemas.envelope import AnyEvent
+from schemas.events import handoffs as events
+from schemas.events.handoffs import HandoffEvent, Hold
+from schemas.events.messages import NoticePosted, inbox_of
+from services.views.access import own_audience
+from services.views.charters import CURRENT, current_charter
+from services.views.handoffs import HANDOFFS, Handoff
+
+ACTOR = "worker:notifier"
+
+_WAITING: dict[Hold | None, str] = {
+    None: "ready to be worked on",
+    "approval": "waiting for approval",
+    "not_allowed": "waiting for approval, since the requester may not use its agent",
+    "loop": "waiting for approval, since the work has come round in a loop",
+    "hop_limit": "waiting for approval, since the work has been passed on too many times",
+}
+_ARRIVALS = (events.HandoffOpened, events.HandoffMoved, events.HandoffReopened)
+_OWNERS_OWN_STEPS = (
+    events.HandoffApproved,
+    events.HandoffRejected,
+    events.HandoffClaimed,
+    events.HandoffCompleted,
+)
+
+
+def of(state: State, event: AnyEvent) -> list[AnyEvent]:
+    match data := event.data:
+        case events.HandoffRefused(conversation=str(conversation)):
+            return [event.then(NoticePosted(conversation=conversation, text=data.sentence), ACTOR)]
+        case events.HandoffRepeated(conversation=str(conversation)):
+            text = f"That is already open as {data.handoff}."
+            return [
+                event.then(NoticePosted(conversation=conversation, text=text, handoff=data.handoff), ACTOR)
+            ]
+        case HandoffEvent():
+            state.need((CURRENT, "version"), (HANDOFFS, data.handoff))
+            handoff = state.get(HANDOFFS, data.handoff)
+            assert handoff is not None
+            return list(_News(current_charter(state), handoff, event, data).notices())
+        case _:
+            raise TypeError(data.type)
+
+
+def of_failure(event: AnyEvent, failed: AnyEvent) -> list[AnyEvent]:
+    if not (conversation := getattr(failed.data, "conversation", None)):
+        return []
+    text = "Sorry, that could not be handled. It is kept, and whoever runs the fleet can retry it."
+    return [event.then(NoticePosted(conversation=conversation, text=text), ACTOR)]
+
+
+class _News:
+    def __init__(self, charter: Charter, handoff: Handoff, event: AnyEvent, data: HandoffEvent) -> None:
+        self._charter, self._handoff, self._event, self._data = charter, handoff, event, data
+
+    def notices(self) -> Iterator[AnyEvent]:
+        data, handoff = self._data, self._handoff
+        if isinstance(data, events.HandoffReminded):
+            yield self._to_department(data.to, self._headline())
+            return
+        if handoff.conversation:
+            yield self._to_person(handoff.conversation, handoff.requester)
+        if data.conversation and data.conversation != handoff.conversation:
+            yield self._to_person(data.conversation, self._event.actor)
+        if handoff.origin and not isinstance(data, events.HandoffClaimed | events.HandoffClosed):
+            yield self._to_department(handoff.origin, self._headline())
+        if isinstance(data, _ARRIVALS):
+            yield self._to_department(data.to, self._new_work())
+        elif not isinstance(data, (*_OWNERS_OWN_STEPS, events.HandoffClosed)):
+            yield self._to_department(data.to, self._headline())
+        if isinstance(data, events.HandoffEscalated):
+            yield self._to_department(data.previous, self._headline())
+
+    def _sentence(self) -> str:
+        data, label = self._data, self._charter.label
+        name, owner, who = data.handoff, label(data.to), self._charter.name_of(self._event.actor)
+        match data:
+            case events.HandoffOpened():
+                return f"Handed to {owner} as {name}, {_WAITING[data.hold]}."
+            case events.HandoffReassigned():
+                moved = f"{name} was moved from {label(data.previous)} to {owner} by {who}"
+                return f"{moved}, and is {_WAITING[data.hold]}."
+            case events.HandoffEscalated():
+                overdue = f"{name} was overdue with {label(data.previous)}"
+                return f"{overdue}, so it went to {owner}, {_WAITING[data.hold]}."
+            case events.HandoffReopened():
+                return f"{name} was reopened by {who}, and is with {owner}, {_WAITING[data.hold]}."
+            case events.HandoffCompleted(status="returned"):
+                asker = label(self._handoff.origin or "")
+                return f"{name} was completed by {who}, and is back with {asker} to close."
+            case events.HandoffCommented():
+                return f"{name} has a comment from {who}."
+            case events.HandoffReminded():
+                return f"{name} is overdue with {owner}."
+            case events.HandoffStalled():
+                return f"{name} is still overdue with {owner}, and has no department left to escalate to."
+            case _:
+                return f"{name} was {data.type.removeprefix('handoff.')} by {who}."
+
+    def _noted(self, *lines: str) -> str:
+        label = "Resolution: " if isinstance(self._data, events.HandoffCompleted) else ""
+        return "\n".join([*lines, label + self._data.note] if self._data.note else lines)
+
+    def _headline(self) -> str:
+        return self._noted(self._sentence(), f"Request: {self._handoff.title}")
+
+    def _new_work(self) -> str:
+        data, handoff, charter = self._data, self._handoff, self._charter
+        asker = charter.label(handoff.origin) if handoff.origin else charter.name_of(handoff.requester)
+        lines = [f"{handoff.id} from {asker}, {_WAITING[data.hold]}: {handoff.title}"]
+        lines += [] if isinstance(data, events.HandoffOpened) else [self._sentence()]
+        lines += [f"Ticket: {handoff.ticket_id}"] if handoff.ticket_id else []
+        lines += [f"Intake: {rule}" for rule in getattr(data, "intake", handoff.intake)]
+        lines += [f"To decide: fleetbus handoff approve {handoff.id} (or reject)"] if data.hold else []
+        return self._noted(*lines)
+
+    def _to_person(self, conversation: str, reader: str) -> AnyEvent:
+        data = self._data
+        own_comment = isinstance(data, events.HandoffCommented) and conversation == data.conversation
+        text = f"Added to {data.handoff}." if own_comment else self._noted(self._sentence())
+        notice = NoticePosted(conversation=conversation, text=text, handoff=data.handoff, status=data.status)
+        return self._event.then(notice, ACTOR, audience=own_audience(reader))
+
+    def _to_department(self, name: str, text: str) -> AnyEvent:
+        department = self._charter.departments.get(name)
+        notice = NoticePosted(
+            conversation=inbox_of(name),
+            text=text,
+            handoff=self._data.handoff,
+            status=self._data.status,
+            webhook=name if department and department.has_webhook else None,
+        )
+        return self._event.then(notice, ACTOR, audience=(f"department:{name}",))

@@ -1,0 +1,170 @@
+"""Each handoff as it stands, and the ways to find one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from bus.views import Index, State, Table, View
+from schemas.envelope import Event
+from schemas.events import handoffs as events
+from schemas.events.handoffs import OPEN, HandoffEvent, Hold, Status
+
+
+@dataclass(frozen=True, kw_only=True)
+class Handoff:
+    id: str
+    status: Status
+    to: str
+    title: str
+    trail: str
+    requester: str
+    context_in: tuple[str, ...]
+    chain: tuple[str, ...]
+    opened_at: int
+    updated_at: int
+    origin: str | None = None
+    ticket_id: str | None = None
+    parent: str | None = None
+    conversation: str | None = None
+    intake: tuple[str, ...] = ()
+    hold: Hold | None = None
+    deadline: int | None = None
+    reminded: bool = False
+    approver: str | None = None
+    claimed_by: str | None = None
+    resolution: str | None = None
+
+    @property
+    def number(self) -> int:
+        return int(self.id.removeprefix("H-"))
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in OPEN
+
+
+HANDOFFS = Table("handoffs", Handoff)
+COUNTS = Table("handoffs:counts", int)
+"""`opened`, and `open:DEPARTMENT` for the open ones that a department asked for or owns."""
+OPEN_FOR = Table("handoffs:open", str)
+"""The open handoff for each key that `request_key` and `ticket_key` make."""
+LATEST_IN = Table("handoffs:conversations", str)
+"""The last handoff that the router opened for a conversation."""
+
+
+def request_key(origin: str | None, to: str, ticket_id: str) -> str:
+    return f"request|{origin or ''}|{to}|{ticket_id.casefold()}"
+
+
+def ticket_key(owner: str, ticket_id: str) -> str:
+    return f"ticket|{owner}|{ticket_id.casefold()}"
+
+
+def index(scope: str, status: Status) -> Index:
+    """`scope` is `all`, `to:DEPARTMENT`, `from:DEPARTMENT` or `by:PERSON`."""
+    return Index(f"handoffs:{status}:{scope}")
+
+
+def find(state: State, table: Table[str], key: str) -> Handoff | None:
+    handoff_id = state.get(table, key)
+    return state.get(HANDOFFS, handoff_id) if handoff_id else None
+
+
+def _evolve(state: State, event: Event[HandoffEvent]) -> None:
+    data = event.data
+    if isinstance(data, events.HandoffOpened):
+        before, after = None, _opened(event, data)
+        state.put(COUNTS, "opened", after.number)
+        if data.conversation and data.routed:
+            state.put(LATEST_IN, data.conversation, after.id)
+    else:
+        before = state.get(HANDOFFS, data.handoff)
+        assert before is not None
+        after = _changed(before, data, event.actor)
+    state.put(HANDOFFS, after.id, after)
+    if before is None or (before.status, before.to) != (after.status, after.to):
+        _refile(state, before, after)
+
+
+VIEW = View((HandoffEvent,), _evolve)
+
+
+def _opened(event: Event[HandoffEvent], data: events.HandoffOpened) -> Handoff:
+    return Handoff(
+        id=data.handoff,
+        status=data.status,
+        to=data.to,
+        title=data.title,
+        trail=event.trail,
+        requester=event.person or event.actor,
+        context_in=data.context_in,
+        chain=data.chain,
+        opened_at=data.at,
+        updated_at=data.at,
+        origin=data.origin,
+        ticket_id=data.ticket_id,
+        parent=data.parent,
+        conversation=data.conversation,
+        intake=data.intake,
+        hold=data.hold,
+        deadline=data.deadline,
+    )
+
+
+def _changed(handoff: Handoff, data: HandoffEvent, actor: str) -> Handoff:
+    handoff = replace(
+        handoff, status=data.status, to=data.to, updated_at=data.at, deadline=data.deadline, hold=data.hold
+    )
+    if isinstance(data, events.HandoffMoved | events.HandoffReopened):
+        handoff = replace(handoff, reminded=False, approver=None, claimed_by=None, resolution=None)
+    match data:
+        case events.HandoffMoved():
+            return replace(handoff, chain=data.chain, intake=data.intake)
+        case events.HandoffApproved():
+            return replace(handoff, approver=actor)
+        case events.HandoffClaimed():
+            return replace(handoff, claimed_by=actor)
+        case events.HandoffCompleted():
+            return replace(handoff, resolution=data.note)
+        case events.HandoffReminded():
+            return replace(handoff, reminded=True)
+        case _:
+            return handoff
+
+
+def _refile(state: State, before: Handoff | None, after: Handoff) -> None:
+    state.need(*((COUNTS, f"open:{name}") for name in _departments(after)))
+    if before:
+        for scope in _scopes(before):
+            state.put(index(scope, before.status), before.id, None)
+    if before and before.is_open:
+        _count(state, before, -1)
+        for key in _open_keys(before):
+            if state.get(OPEN_FOR, key) == before.id:
+                state.put(OPEN_FOR, key, None)
+    for scope in _scopes(after):
+        state.put(index(scope, after.status), after.id, after.number)
+    if after.is_open:
+        _count(state, after, +1)
+        for key in _open_keys(after):
+            state.put(OPEN_FOR, key, after.id)
+
+
+def _count(state: State, handoff: Handoff, change: int) -> None:
+    for name in _departments(handoff):
+        state.put(COUNTS, f"open:{name}", (state.get(COUNTS, f"open:{name}") or 0) + change)
+
+
+def _departments(handoff: Handoff) -> tuple[str, ...]:
+    return (handoff.to, handoff.origin) if handoff.origin else (handoff.to,)
+
+
+def _scopes(handoff: Handoff) -> Iterator[str]:
+    yield from ("all", f"to:{handoff.to}", f"by:{handoff.requester}")
+    if handoff.origin:
+        yield f"from:{handoff.origin}"
+
+
+def _open_keys(handoff: Handoff) -> Iterator[str]:
+    if handoff.ticket_id:
+        yield request_key(handoff.origin, handoff.to, handoff.ticket_id)
+        yield ticket_key(handoff.to, handoff.ticket_id)

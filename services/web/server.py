@@ -1,0 +1,35 @@
+"""Listens for HTTP."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+
+from bus.core import Bus
+from schemas import limits
+from schemas.errors import cannot_listen
+from services.desk.tokens import digest
+from services.web import api, gate, monitoring
+
+
+def application(bus: Bus, operator_token: str, needs: tuple[str, ...], *, with_api: bool) -> web.Application:
+    app = web.Application(
+        middlewares=[gate.errors, gate.authentication], client_max_size=limits.REQUEST_BYTES
+    )
+    app[gate.BUS], app[gate.OPERATOR_DIGEST], app[monitoring.NEEDS] = bus, digest(operator_token), needs
+    app.add_routes([*monitoring.routes, *(api.routes if with_api else ())])
+    return app
+
+
+@asynccontextmanager
+async def listening(app: web.Application, host: str, port: int) -> AsyncIterator[None]:
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=10)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host, port, backlog=1024).start()
+        except OSError as error:
+            raise cannot_listen(host, port, error) from None
+        yield
+    finally:
+        await runner.cleanup()

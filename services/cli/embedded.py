@@ -7,7 +7,6 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from urllib.parse import quote
 
 from redis.exceptions import RedisError
 
@@ -31,10 +30,6 @@ _SETTINGS = {
 _LOCK_PATIENCE_S = 3
 
 
-def embedded_url(home: Home) -> str:
-    return f"unix://{quote(str(home.socket()))}"
-
-
 class EmbeddedRedis:
     def __init__(self, home: Home, program: Path, lock: int) -> None:
         self._home, self._program, self._lock = home, program, lock
@@ -46,7 +41,7 @@ class EmbeddedRedis:
         options = [word for name, value in settings.items() for word in (f"--{name}", value)]
         # The server shares the lock, so the folder stays locked for as long as it can write there.
         server = await Child.start([str(self._program), *options], {"PATH": os.defpath}, [self._lock])
-        async with connect(embedded_url(self._home), 1) as redis:
+        async with connect(self._home.redis_url(), 1) as redis:
             while server.running:
                 try:
                     await redis.ping()

@@ -6,6 +6,7 @@ import secrets
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import quote
 
 from schemas.errors import FleetError
 
@@ -27,6 +28,9 @@ class Home:
         # Not TMPDIR: it may be long too, and differs between a service and a shell.
         name = f"fleetbus-{os.getuid()}-{hashlib.sha256(bytes(self.folder)).hexdigest()[:16]}"
         return _private_folder(Path("/tmp", name)) / "redis.sock"
+
+    def redis_url(self) -> str:
+        return f"unix://{quote(str(self.socket()))}"
 
     def secret(self, name: str, prefix: str) -> str:
         """Made on first use. The link lets only one of several racing processes make it."""

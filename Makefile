@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: install demo run test lint bench bench-relay
+
+install: .venv/.installed
+
+demo: install
+	@$(BIN)/fleetbus demo
+
+run: install
+	@test -f fleet.yaml || cp fleet.example.yaml fleet.yaml
+	@$(BIN)/fleetbus up
+
+test: lint
+	$(BIN)/pytest --numprocesses 2
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: bench-relay
+	@$(BIN)/python -m benchmarks.fleet
+
+bench-relay: .venv/.bench
+	@$(BIN)/python -m benchmarks.relay
+
+.venv/.installed: pyproject.toml constraints.txt
+	@echo "Installing fleetbus into .venv (once)…" >&2
+	@test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	@$(PIP) --editable . >&2
+	@touch $@
+
+.venv/.dev .venv/.bench: .venv/.%: .venv/.installed
+	@echo "Installing the $* tools (once)…" >&2
+	@$(PIP) --editable '.[$*]' >&2
+	@touch $@

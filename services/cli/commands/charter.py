@@ -1,0 +1,58 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from schemas.charter_file import CharterError, load_charter
+from services.cli.example import example_charter
+from services.cli.site import Site
+from services.cli.terminal import Json, command, say, show, warn
+
+File = Annotated[Path | None, typer.Argument(help="The charter; by default FLEETBUS_FLEET or ./fleet.yaml.")]
+
+
+def example() -> None:
+    say(example_charter().read_text(encoding="utf-8").rstrip())
+
+
+@command
+async def check(file: File = None, as_json: Json = False) -> None:
+    site = Site.load(file)
+    file = file or site.settings.fleet
+    try:
+        charter = load_charter(file)
+    except CharterError as error:
+        if as_json:
+            mistakes = [{"file": str(file), "line": line, "message": text} for line, text in error.mistakes]
+            show({"ok": False, "errors": mistakes}, as_json, "")
+        raise
+    warnings = [
+        f"{variable} is not set, so the webhook of '{name}' waits for it."
+        for name, department in charter.departments.items()
+        if (variable := department.notification_webhook_env) and variable not in site.environment
+    ]
+    unused = {"platforms": charter.platforms, "tools": charter.tools, "groups": charter.groups}
+    warnings += [
+        f"'{key}' is accepted, but this version does nothing with it." for key in unused if unused[key]
+    ]
+    for warning in warnings:
+        warn(f"Note: {warning}")
+    summary = {
+        "ok": True,
+        "version": charter.version,
+        "departments": list(charter.departments),
+        "warnings": warnings,
+    }
+    show(summary, as_json, f"{file} is valid. Departments: {', '.join(charter.departments)}.")
+
+
+@command
+async def apply(file: File = None, as_json: Json = False) -> None:
+    from services.cli.publishing import publish_charter
+
+    site = Site.load(file)
+    charter = load_charter(site.settings.fleet)
+    async with site.bus() as bus:
+        changed = await publish_charter(bus, charter)
+    text = f"Charter {charter.version} is {'now' if changed else 'already'} in force."
+    show({"version": charter.version, "changed": changed}, as_json, text)

@@ -1,0 +1,60 @@
+import asyncio
+import logging
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from bus.connection import risks
+from schemas.charter_file import load_charter
+from schemas.errors import suggestion
+from schemas.settings import DEFAULT_PORT
+from services.cli.fleet import running_fleet, saves
+from services.cli.host import WORKERS, run_workers, stop_signal
+from services.cli.publishing import publish_charter
+from services.cli.site import Site
+from services.cli.terminal import command, log_to_stderr, say
+from services.views.charters import charter_version
+
+logger = logging.getLogger(__name__)
+
+
+@command
+async def up() -> None:
+    log_to_stderr("fleetbus")
+    running = asyncio.create_task(_run(Site.load()))
+    # Only the first signal cancels, so that a second cannot cut the drain short.
+    stopping = asyncio.create_task(stop_signal().wait())
+    stopping.add_done_callback(lambda _: running.cancel())
+    with suppress(asyncio.CancelledError):
+        await running
+
+
+async def _run(site: Site) -> None:
+    settings, applied = site.settings, saves(site)
+    async with running_fleet(site) as fleet:
+        token = "FLEETBUS_TOKEN" if settings.token else site.home.folder / "token"
+        say(f"fleetbus is up at http://{settings.host}:{settings.port or DEFAULT_PORT}. Ctrl-C stops it.")
+        say(f"  The charter is {settings.fleet}; saving it applies it.")
+        say(f"  The operator's token is in {token}.")
+        say('  From another terminal, try: fleetbus ask "The export crashes with an error"')
+        await fleet.follow_saves(applied)
+
+
+@command
+async def worker(
+    names: Annotated[list[str], typer.Argument(metavar="NAME...", help=f"Any of: {', '.join(WORKERS)}.")],
+) -> None:
+    for name in names:
+        if name not in WORKERS:
+            raise typer.BadParameter(f"There is no worker '{name}'. {suggestion(name, WORKERS)}")
+    log_to_stderr("fleetbus")
+    site, stop = Site.load(), stop_signal()
+    async with site.bus() as bus:
+        for risk in await risks(bus.redis):
+            logger.warning("%s", risk)
+        # A worker's file may be out of date, so it only ever gives an empty fleet its first charter.
+        if not await bus.read(charter_version) and site.settings.fleet.exists():
+            await publish_charter(bus, load_charter(site.settings.fleet))
+        logger.info("Running: %s.", ", ".join(names))
+        await run_workers(site, bus, list(dict.fromkeys(names)), stop)

@@ -1,0 +1,44 @@
+"""The `fleetbus` command. Only the module of the command that is run gets imported, so it starts quickly."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+# Each command's module in commands/, and what it does.
+COMMANDS = {
+    "up": ("running", "Run the whole fleet, supervised."),
+    "worker": ("running", "Run only these workers. Run it again for another replica."),
+    "demo": ("demo", "Tour the main job on a throwaway example fleet."),
+    "example": ("charter", "Print an example charter."),
+    "check": ("charter", "Validate a charter, with no running fleet."),
+    "apply": ("charter", "Publish a charter to the fleet."),
+    "route": ("route", "Say who owns a request, and why, with no running fleet."),
+    "ask": ("ask", "Send one message and print its answer."),
+    "handoff": ("handoff", "List, open and work the handoffs."),
+    "trail": ("history", "Draw the trail of a handoff, ticket or message."),
+    "events": ("history", "Print the log."),
+    "replay": ("history", "Check the views against the log, or rebuild them from it."),
+    "dlq": ("dlq", "Look at the dead letters, and retry or drop them."),
+    "token": ("token", "Create, list and revoke tokens for the HTTP API."),
+}
+
+
+def main() -> None:
+    app = typer.Typer(
+        help="An agent for each department, joined by an event log that loses nothing.",
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name, (module, summary) in COMMANDS.items():
+        if sys.argv[1:2] != [name]:
+            app.command(name, help=summary, short_help=summary)(lambda: None)
+        elif isinstance(
+            target := getattr(import_module(f"services.cli.commands.{module}"), name), typer.Typer
+        ):
+            app.add_typer(target, name=name, help=summary, no_args_is_help=True)
+        else:
+            app.command(name, help=summary)(target)
+    app(prog_name="fleetbus")

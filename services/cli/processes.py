@@ -1,0 +1,52 @@
+"""The processes that `up` runs, each with its own secrets and no others."""
+
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from schemas.charter import Charter
+from schemas.settings import DEFAULT_PORT
+from services.cli.site import Site
+
+_HARMLESS = re.compile(
+    r"PATH|HOME|USER|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|PYTHON\w+|(DY)?LD_LIBRARY_PATH|SSL_CERT_(FILE|DIR)"
+)
+
+
+@dataclass(frozen=True)
+class Process:
+    name: str
+    workers: tuple[str, ...]
+    environment: dict[str, str]
+
+    @property
+    def command(self) -> list[str]:
+        # -P: the packages have common names, which a folder in the working directory must not shadow.
+        return [sys.executable, "-P", "-m", "services.cli.host", f"fleetbus-{self.name}", *self.workers]
+
+
+def plan(site: Site, charter: Charter, encoder: Path, metrics: Path) -> dict[str, Process]:
+    settings = site.settings
+
+    def named(*variables: str | None) -> dict[str, str]:
+        return {name: site.environment[name] for name in variables if name and name in site.environment}
+
+    common = named(*filter(_HARMLESS.fullmatch, site.environment), "FLEETBUS_REDIS_URL") | {
+        "FLEETBUS_FLEET": str(settings.fleet),
+        "FLEETBUS_HOME": str(settings.home),
+        "PROMETHEUS_MULTIPROC_DIR": str(metrics),
+        # Each text is encoded on one thread, and idle pools of others only take memory.
+        "OPENBLAS_NUM_THREADS": "1",
+    }
+    edge = named(*(each.notification_webhook_env for each in charter.departments.values())) | {
+        "FLEETBUS_HOST": settings.host,
+        "FLEETBUS_PORT": str(settings.port or DEFAULT_PORT),
+        "FLEETBUS_TOKEN": site.operator_token,
+        "FLEETBUS_WEBHOOK_SECRET": site.webhook_secret,
+    }
+    processes = [
+        Process("edge", ("web", "notifier"), common | edge),
+        Process("core", ("router", "handoff"), common | {"FLEETBUS_ENCODER": str(encoder)}),
+    ]
+    return {process.name: process for process in processes}

@@ -46,7 +46,14 @@ def _adapter(body: type[Body]) -> TypeAdapter[Any]:
 
 
 def encode(event: AnyEvent) -> bytes:
-    return _adapter(type(event.data)).serializer.to_json(event, exclude_none=True)
+    return _adapter(type(event.data)).serializer.to_json(event)
+
+
+def _claims_newer_format(json: str) -> bool:
+    try:
+        return bool(from_json(json)["v"] > FORMAT)
+    except (ValueError, TypeError, KeyError):
+        return False
 
 
 class Decoder:
@@ -58,8 +65,8 @@ class Decoder:
             raise NewerFormat(f"Event {stored.id} ({stored.type})")
         try:
             event: AnyEvent = _adapter(self._bodies[stored.type]).validator.validate_json(stored.json)
-        except ValidationError as error:
-            if error.errors()[0]["loc"] and from_json(stored.json).get("v", FORMAT) > FORMAT:
+        except ValidationError:
+            if _claims_newer_format(stored.json):
                 raise NewerFormat(f"Event {stored.id}") from None
             raise FleetError(f"Event {stored.id} is damaged: it is no valid {stored.type}.") from None
         if event.v > FORMAT:

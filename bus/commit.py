@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from pydantic_core import to_json
 from redis.asyncio import Redis
-from redis.exceptions import ResponseError
 
 from bus.connection import Script, is_outage, lua
 from bus.keys import Keys
@@ -51,8 +50,8 @@ class Committer:
         try:
             ids = iter(await self._run([step for steps, _ in batch for step in steps]))
         except Exception as error:
-            if len(batch) > 1 and isinstance(error, ResponseError) and not is_outage(error):
-                # One damaged key must not fail the others who happened to share its batch.
+            if len(batch) > 1 and not is_outage(error):
+                # One damaged key or unwritable step must not fail the others who happened to share its batch.
                 for waiter in batch:
                     await self._send([waiter])
                 return

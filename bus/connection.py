@@ -1,13 +1,15 @@
 """The Redis client, built in one place, and what to do when the server is away."""
 
+import asyncio
 import logging
+import re
 from collections.abc import Awaitable, Callable
 from importlib.resources import files
 from typing import Any, TypeVar
 
 from redis import exceptions
 from redis.asyncio import BlockingConnectionPool, Redis
-from redis.asyncio.connection import parse_url
+from redis.asyncio.connection import AbstractConnection, Connection, parse_url
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_delay, stop_never
@@ -19,8 +21,34 @@ T = TypeVar("T")
 Script = Callable[..., Awaitable[Any]]
 
 LONGEST_BLOCK_S = 5
+_SILENCE_S = LONGEST_BLOCK_S + 10
+
+# redis-py has no class for these, and puts words of its own before a pipeline's error.
+_PASSING_REFUSAL = re.compile(r"(^|caused error: )(BUSY|MISCONF|NOREPLICAS) ")
 
 logger = logging.getLogger(__name__)
+
+
+class _Deadlines(AbstractConnection):
+    """Stands in for `socket_timeout`.
+
+    With that set, redis-py sends through `asyncio.wait_for`, which before Python 3.12 can swallow a
+    cancellation. A worker that is told to stop would then run on for ever.
+    """
+
+    async def send_packed_command(self, *args: Any, **kwargs: Any) -> None:
+        await _in_time(super().send_packed_command(*args, **kwargs))
+
+    async def read_response(self, *args: Any, **kwargs: Any) -> Any:
+        return await _in_time(super().read_response(*args, **kwargs))
+
+
+async def _in_time(call: Awaitable[T]) -> T:
+    try:
+        async with asyncio.timeout(_SILENCE_S):
+            return await call
+    except TimeoutError:
+        raise exceptions.TimeoutError(f"no answer in {_SILENCE_S} s") from None
 
 
 def connect(url: str, connections: int) -> Redis:
@@ -28,12 +56,14 @@ def connect(url: str, connections: int) -> Redis:
         options: dict[str, Any] = dict(parse_url(url))
     except ValueError:
         raise FleetError("FLEETBUS_REDIS_URL must be a redis://, rediss:// or unix:// URL.") from None
+    transport = options.get("connection_class", Connection)
     # These win over the URL's: replies have one shape, and the client never repeats a write by itself.
     options |= {
+        "connection_class": type(transport.__name__, (_Deadlines, transport), {}),
         "protocol": 2,
         "decode_responses": True,
         "retry": Retry(NoBackoff(), 0),
-        "socket_timeout": LONGEST_BLOCK_S + 10,
+        "socket_timeout": None,
         "socket_connect_timeout": 3,
         "max_connections": connections,
     }
@@ -53,8 +83,8 @@ def is_outage(error: BaseException) -> bool:
         exceptions.OutOfMemoryError,
         exceptions.ReadOnlyError,
     )
-    refused = isinstance(error, exceptions.ResponseError) and str(error).startswith(("BUSY ", "MISCONF"))
-    return refused or isinstance(error, passing)
+    refused = isinstance(error, exceptions.ResponseError) and _PASSING_REFUSAL.search(str(error))
+    return bool(refused) or isinstance(error, passing)
 
 
 async def persist(call: Callable[[], Awaitable[T]], seconds: float | None = None) -> T:

@@ -86,7 +86,7 @@ class Bus:
             pipeline.hmget(self.keys.view(table.name), names)
         for (table, names), values in zip(fields.items(), await pipeline.execute(), strict=True):
             for name, value in zip(names, values, strict=True):
-                state.records[table, name] = table.parse(value)
+                state.records.setdefault((table, name), table.parse(value))
 
     async def get(self, table: Table[T], key: str) -> T | None:
         stored: Any = await self.redis.hget(self.keys.view(table.name), key)

@@ -40,9 +40,11 @@ class Queue:
         self.name, self.lease_ms = name, lease_ms
         self._bus = bus
         self._stream = bus.keys.queue(name)
+        self._replicas = bus.keys.replicas(name)
         self._consumer = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(3)}"
         self._renew: Script = bus.redis.register_script(lua("renew"))
         self._claim: Script = bus.redis.register_script(lua("claim"))
+        self._leave: Script = bus.redis.register_script(lua("leave"))
 
     async def read(self, count: int, block_ms: int | None) -> list[Delivery]:
         streams: Any = {self._stream: ">"}
@@ -59,7 +61,7 @@ class Queue:
         ]
 
     async def renew(self, entry_ids: Iterable[str]) -> None:
-        keys = [self._stream, self._bus.keys.replicas(self.name)]
+        keys = [self._stream, self._replicas]
         await self._call(lambda: self._renew(keys, [self._consumer, self.lease_ms, *entry_ids]))
 
     async def extend_runs(self, deliveries: list[Delivery]) -> None:
@@ -74,12 +76,8 @@ class Queue:
             delivery.run[1:] = map(Entry.unpack, waiting)
 
     async def leave(self) -> None:
-        """Ends this replica's leases now, so that others need not wait them out."""
-        redis = self._bus.redis
-        await redis.zrem(self._bus.keys.replicas(self.name), self._consumer)
-        pending: Any = await redis.xpending_range(self._stream, GROUP, "-", "+", 10_000, self._consumer)
-        if ids := [entry["message_id"] for entry in pending]:
-            await redis.xclaim(self._stream, GROUP, self._consumer, 0, ids, idle=self.lease_ms, justid=True)
+        """Hands back every entry that this replica still holds."""
+        await self._leave([self._stream, self._replicas], [self._consumer, self.lease_ms])
 
     async def _call(self, command: Callable[[], Awaitable[Any]]) -> Any:
         while True:

@@ -67,13 +67,14 @@ class _Replay:
                 bus.fold(self._state, event)
                 for listing in listings_of(event, bus.wiring):
                     self._expected.setdefault(bus.keys.view(listing), []).append(event.id)
-            for (table, field), record in self._state.keep().items():
+            for (table, field), record in self._state.changes.items():
                 key = bus.keys.view(table.name)
                 self._types[key] = table.redis_type
                 if record is None:
                     self._expected.get(key, {}).pop(field, None)
                 else:
                     self._expected.setdefault(key, {})[field] = table.dump(record)
+            self._state.keep()
             self._position, self._events = page[-1].id, self._events + len(page)
             self._progress(self._events)
 

@@ -63,11 +63,12 @@ class Step:
                 self._append(output, operations)
             elif isinstance(output, Timer):
                 action = f"append\n{output.event.data.type}\n{encode(output.event).decode()}"
-                operations.append(("schedule", output.name, action, output.due, 0))
+                operations.append(("schedule", output.name, action, int(output.due), 0))
             else:
                 operations.append(("cancel", output.name))
-        for cell, record in state.keep().items():
+        for cell, record in state.changes.items():
             operations.append(self._write(cell, record))
+        state.keep()
         self.operations += operations
         return self
 
@@ -82,8 +83,10 @@ class Step:
 
     def park(self, queue: str, entry: Entry, delay_ms: int) -> "Step":
         """The key stays held, so nothing overtakes the entry while it waits."""
-        action = f"resume\n{queue}\n{entry.pack()}"
-        self.operations.append(("schedule", f"retry:{queue}|{entry.key}", action, 0, delay_ms))
+        return self.delay(f"retry:{queue}|{entry.key}", f"resume\n{queue}\n{entry.pack()}", delay_ms)
+
+    def delay(self, timer: str, action: str, delay_ms: int) -> "Step":
+        self.operations.append(("schedule", timer, action, 0, delay_ms))
         return self
 
     def resume(self, queue: str, packed_entry: str) -> "Step":
@@ -107,12 +110,12 @@ class Step:
         types[stream], types[held], types[waiting] = "stream", "set", "list"
         return stream, held, waiting, key
 
-    def _write(self, cell: Cell, record: object) -> Operation:
+    def _write(self, cell: Cell, record: Any) -> Operation:
         table, field = cell
         key = self._keys.view(table.name)
         self.types[key] = table.redis_type
         if record is None:
             return ("write", "ZREM" if isinstance(table, Index) else "HDEL", key, field)
         if isinstance(table, Index):
-            return ("write", "ZADD", key, str(record), field)
+            return ("write", "ZADD", key, table.dump(record), field)
         return ("write", "HSET", key, field, table.dump(record))

@@ -1,16 +1,20 @@
 """Fires due timers. Any number of replicas may try; the commit lets one succeed."""
 
 import asyncio
+import logging
 from typing import Any
 
-from bus.codec import Stored
+from bus.codec import NewerFormat, Stored
 from bus.commit import BATCH_STEPS
-from bus.connection import LONGEST_BLOCK_S, persist
+from bus.connection import LONGEST_BLOCK_S, is_outage, persist
 from bus.core import Bus
 from bus.step import Step
 
 # Redis times out a blocked command on its 100 ms tick, so the last stretch is slept here.
 _LAST_STRETCH_S = 0.15
+_DAMAGED_DELAY_MS = 30_000
+
+logger = logging.getLogger(__name__)
 
 
 async def fire_timers(bus: Bus) -> None:
@@ -23,8 +27,7 @@ async def _fire_or_wait(bus: Bus) -> None:
     soonest: Any = await bus.redis.zrange(bus.keys.timers, 0, BATCH_STEPS - 1, withscores=True)
     if due := [name for name, time in soonest if time <= now]:
         actions: Any = await bus.redis.hmget(bus.keys.timer_actions, due)
-        pending = zip(due, actions, strict=True)
-        await bus.commit([await _firing(bus, name, action) for name, action in pending if action])
+        await _fire(bus, [(name, action or "") for name, action in zip(due, actions, strict=True)])
         return
     wait = min((soonest[0][1] - now) / 1000, LONGEST_BLOCK_S) if soonest else LONGEST_BLOCK_S
     if wait > _LAST_STRETCH_S + 0.01:
@@ -34,7 +37,25 @@ async def _fire_or_wait(bus: Bus) -> None:
         await asyncio.sleep(min(wait, 0.05))
 
 
+async def _fire(bus: Bus, timers: list[tuple[str, str]]) -> None:
+    try:
+        await bus.commit([await _firing(bus, name, action) for name, action in timers])
+    except Exception as error:
+        if isinstance(error, NewerFormat) or is_outage(error):
+            raise
+        if len(timers) > 1:
+            for timer in timers:
+                await _fire(bus, [timer])
+            return
+        # Every worker fires timers, so a damaged one must stop neither them nor the other timers.
+        ((name, action),) = timers
+        logger.error("Timer %s cannot fire (%s). Run: fleetbus replay --verify", name, type(error).__name__)
+        await bus.commit([bus.step().due(name, action).delay(name, action, _DAMAGED_DELAY_MS)])
+
+
 async def _firing(bus: Bus, name: str, action: str) -> Step:
+    if not action:
+        return bus.step().due(name, action)
     kind, target, payload = action.split("\n", 2)
     if kind == "resume":
         return bus.step().due(name, action).resume(target, payload)

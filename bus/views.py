@@ -29,7 +29,7 @@ class Table(Generic[R]):
         return None if stored is None else self._adapter.validate_json(stored)
 
     def dump(self, record: R) -> str:
-        return self._adapter.dump_json(record, exclude_none=True).decode()
+        return self._adapter.dump_json(record).decode()
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -47,7 +47,7 @@ class Index(Table[int]):
         super().__init__(name, int)
 
     def dump(self, record: int) -> str:
-        return str(record)
+        return f"{record:d}"
 
 
 Cell = tuple[Table[Any], str]
@@ -68,14 +68,15 @@ class State:
 
     def __init__(self, *, complete: bool = False) -> None:
         self.records: dict[Cell, Any] = {}
-        self._changes: dict[Cell, Any] = {}
+        self.changes: dict[Cell, Any] = {}
+        """Since the last `keep` or `undo`."""
         self._complete = complete
 
     def get(self, table: Table[R], key: str) -> R | None:
         cell = (table, key)
-        if cell not in self._changes and cell not in self.records and not self._complete:
+        if cell not in self.changes and cell not in self.records and not self._complete:
             raise Missing(cell)
-        record: R | None = self._changes[cell] if cell in self._changes else self.records.get(cell)
+        record: R | None = self.changes[cell] if cell in self.changes else self.records.get(cell)
         return record
 
     def need(self, *cells: Cell) -> None:
@@ -85,16 +86,14 @@ class State:
 
     def put(self, table: Table[R], key: str, record: R | None) -> None:
         """`None` deletes."""
-        self._changes[table, key] = record
+        self.changes[table, key] = record
 
-    def keep(self) -> dict[Cell, Any]:
-        """Accepts the changes since the last call, and returns them."""
-        changes, self._changes = self._changes, {}
-        self.records.update(changes)
-        return changes
+    def keep(self) -> None:
+        self.records.update(self.changes)
+        self.changes.clear()
 
     def undo(self) -> None:
-        self._changes.clear()
+        self.changes.clear()
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,14 @@ class _Replica:
         self._beat_ms = queue.lease_ms // 5
 
     async def run(self, stop: asyncio.Event) -> None:
+        try:
+            await self._serve(stop)
+        finally:
+            # After an error too, or a worker that is too old would wear its entries down to dead letters.
+            with suppress(RedisError):
+                await self._queue.leave()
+
+    async def _serve(self, stop: asyncio.Event) -> None:
         async with asyncio.TaskGroup() as tasks:
             renewal = tasks.create_task(self._renew())
             intake = tasks.create_task(self._take(tasks))
@@ -62,8 +70,6 @@ class _Replica:
                 await asyncio.wait(self._jobs, timeout=DRAIN_S)
             for task in (renewal, *self._jobs):
                 task.cancel()
-        with suppress(RedisError):
-            await self._queue.leave()
 
     async def _renew(self) -> None:
         while True:
@@ -77,14 +83,15 @@ class _Replica:
                 self._freed.clear()
                 await self._freed.wait()
             room = min(self._slots - len(self._held), BATCH_STEPS)
+            under_way = frozenset(self._held)
             if time.monotonic() < next_sweep:
                 taken = await self._queue.read(room, self._beat_ms)
             elif taken := await self._queue.claim(room):
-                # After an outage, a lease may have run out on work that is still under way here.
-                taken = [delivery for delivery in taken if delivery.id not in self._held]
                 self._metrics.claims.inc(len(taken))
             else:
                 next_sweep = time.monotonic() + self._beat_ms / 1000
+            # After an outage or a lost group, Redis may hand out work that was under way here.
+            taken = [delivery for delivery in taken if delivery.id not in under_way]
             self._held.update(delivery.id for delivery in taken)
             for batch in (
                 [taken] if taken and isinstance(self._worker, Decider) else ([each] for each in taken)

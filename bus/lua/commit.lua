@@ -39,7 +39,8 @@ end
 
 function guards.due(name, action)
   local due = call('ZSCORE', timers, name)
-  if not due or tonumber(due) > now or call('HGET', timer_actions, name) ~= action then return false end
+  if not due or tonumber(due) > now then return false end
+  if (call('HGET', timer_actions, name) or '') ~= action then return false end
   operations.cancel(name)
   return true
 end

@@ -17,7 +17,8 @@ logger = logging.getLogger(__name__)
 
 class Supervised:
     def __init__(self, name: str, child: Child, start: Callable[[], Awaitable[Child]]) -> None:
-        self.name, self._child, self._start = name, child, start
+        self.name, self._start = name, start
+        self._adopt(child)
         self.has_failed = False
         self._keeper = asyncio.create_task(self._keep())
 
@@ -31,6 +32,10 @@ class Supervised:
             await self._keeper
         await self._child.stop(DRAIN_S + 5)
 
+    def _adopt(self, child: Child) -> None:
+        self._child = child
+        logger.info("Started %s as process %d.", self.name, child.pid)
+
     async def _keep(self) -> None:
         pause = 0.0
         while True:
@@ -43,7 +48,7 @@ class Supervised:
             logger.warning("%s stopped (%s); starting it again.", self.name, _cause(code))
             await asyncio.sleep(pause)
             try:
-                self._child = await self._start()
+                self._adopt(await self._start())
             except (FleetError, OSError) as error:
                 logger.error("%s", error)
                 await asyncio.sleep(1)

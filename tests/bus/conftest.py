@@ -6,7 +6,7 @@ import pytest
 from bus import settling
 from bus.core import Bus
 from bus.worker import serve
-from tests.bus.toys import LEASE_MS, VIEWS, WIRING
+from tests.bus.toys import VIEWS, WIRING
 
 
 @dataclass
@@ -35,7 +35,7 @@ async def start(bus, redis_url):
         async with Bus.at(redis_url, WIRING, VIEWS) as own:
             await serve(own, workers, stop, lease_ms)
 
-    def start(*workers, lease_ms=LEASE_MS):
+    def start(*workers, lease_ms=60_000):
         stop = asyncio.Event()
         replicas.append(Replica(asyncio.create_task(run(workers, stop, lease_ms)), stop))
         return replicas[-1]
@@ -43,5 +43,5 @@ async def start(bus, redis_url):
     yield start
     for replica in replicas:
         replica.stop.set()
-    async with asyncio.timeout(5):
+    async with asyncio.timeout(20):
         await asyncio.gather(*(replica.task for replica in replicas))

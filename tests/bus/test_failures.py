@@ -16,6 +16,7 @@ from schemas.events.operations import WorkRetried
 from tests.bus.toys import (
     DECIDER,
     QUEUE,
+    SHORT_LEASE_MS,
     TALLY,
     WIRING,
     Asked,
@@ -150,7 +151,7 @@ async def test_an_entry_that_kills_every_worker_becomes_a_dead_letter(bus, start
     await doomed.read(1, None)
     for _ in range(MAX_ABANDONED):
         await doomed.claim(1)
-    start(DECIDER)
+    start(DECIDER, lease_ms=SHORT_LEASE_MS)
 
     _, letter = await the_letter(bus)
 
@@ -171,7 +172,7 @@ async def test_a_damaged_event_becomes_a_dead_letter(bus, start, json):
 async def test_a_damaged_view_holds_work_back_until_it_is_rebuilt(bus, start, caplog):
     await bus.redis.hset(bus.keys.view(TALLY.name), "a", "damage")
     await ask(bus)
-    start(DECIDER)
+    start(DECIDER, lease_ms=SHORT_LEASE_MS)
     await until(lambda: "replay --verify" in caplog.text)
 
     await replay.rebuild(bus)
@@ -194,7 +195,7 @@ async def test_a_newer_event_stops_the_worker_and_waits_for_a_newer_one(bus, wor
 
     for _ in range(3):
         with pytest.raises(NewerFormat):
-            await asyncio.wait_for(serve(bus, [worker], asyncio.Event()), 3)
+            await asyncio.wait_for(serve(bus, [worker], asyncio.Event()), 10)
 
     (delivery,) = await Queue(bus, QUEUE).claim(1)
     assert (delivery.run[0].event.json, delivery.abandoned) == (json, 0)

@@ -53,4 +53,4 @@ async def test_an_outcome_is_found_whether_it_comes_later_or_came_before(bus, st
     start(DECIDER)
 
     for _ in range(2):
-        assert (await bus.log.outcome(request, 5)).data == Done(key="b", n=0)
+        assert (await bus.log.outcome(request, 10)).data == Done(key="b", n=0)

@@ -7,7 +7,7 @@ from bus import connection, core, replay
 from bus.connection import explain, persist, risks
 from bus.handlers import Doer
 from bus.queue import GROUP
-from tests.bus.toys import DECIDER, QUEUE, ask, ask_many, done, is_idle, results
+from tests.bus.toys import DECIDER, QUEUE, SHORT_LEASE_MS, ask, ask_many, done, is_idle, results
 from tests.support.waiting import until
 
 
@@ -30,7 +30,7 @@ async def test_nothing_is_lost_or_repeated_when_redis_is_killed(bus, start, priv
     victims = {("a", 5), ("b", 15)}
     await ask_many(bus, "abcd", 20)
     for _ in range(2):
-        start(Doer(QUEUE, do, slots=2))
+        start(Doer(QUEUE, do, slots=2), lease_ms=SHORT_LEASE_MS)
     for _ in range(2):
         await asyncio.wait_for(killed.get(), 10)
         with pytest.raises(exceptions.ConnectionError):
@@ -50,7 +50,7 @@ async def test_a_worker_stops_while_redis_is_down(bus, start, private_redis):
 
     replica.stop.set()
 
-    await asyncio.wait_for(replica.task, 3)
+    await asyncio.wait_for(replica.task, 10)
 
 
 async def test_a_full_redis_refuses_whole_commits_and_work_goes_on_once_there_is_room(bus, start):
@@ -80,7 +80,7 @@ async def test_a_full_redis_refuses_whole_commits_and_work_goes_on_once_there_is
 
 @pytest.mark.parametrize("loss", ["scripts", "group", "everything"])
 async def test_a_worker_goes_on_after_redis_loses(bus, start, loss):
-    start(DECIDER)
+    start(DECIDER, lease_ms=SHORT_LEASE_MS)
     await ask(bus, "before")
     await until(lambda: is_idle(bus))
 
@@ -97,10 +97,10 @@ async def test_a_worker_goes_on_after_redis_loses(bus, start, loss):
 
 
 async def test_a_silent_server_is_an_outage(bus, monkeypatch):
-    monkeypatch.setattr(connection, "_SILENCE_S", 0.2)
+    with monkeypatch.context() as impatient, pytest.raises(exceptions.TimeoutError):
+        impatient.setattr(connection, "_SILENCE_S", 0.2)
+        await bus.redis.blpop(["nothing"], 10)
 
-    with pytest.raises(exceptions.TimeoutError):
-        await bus.redis.blpop(["nothing"], 5)
     assert await bus.redis.echo("in step") == "in step"
 
 

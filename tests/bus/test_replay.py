@@ -1,5 +1,4 @@
 import asyncio
-from itertools import count
 
 import pytest
 
@@ -43,19 +42,19 @@ async def test_damage_is_named_and_rebuilt(bus, start, name, commands):
 
 
 async def test_a_running_fleet_verifies_and_can_be_rebuilt(bus, start):
-    async def keep_asking():
-        for n in count():
-            await bus.log.outcome(await ask(bus, f"key{n % 40}", n), 5)
+    async def ask_in_turn(numbers):
+        for n in numbers:
+            await bus.log.outcome(await ask(bus, f"key{n % 40}", n), 10)
 
     start(DECIDER)
-    asking = asyncio.create_task(keep_asking())
-    try:
-        while (report := await replay.verify(bus)).events < 200:
-            assert report.differing == {}
-        await bus.redis.lpop(bus.keys.view("results:key0"))
-        assert list((await replay.rebuild(bus)).differing) == ["results"]
-    finally:
-        asking.cancel()
+    asking = asyncio.create_task(ask_in_turn(range(100)))
+    while not asking.done():
+        assert (await replay.verify(bus)).differing == {}
 
-    assert (await replay.verify(bus)).differing == {}
+    await bus.redis.lpop(bus.keys.view("results:key0"))
+    # Fewer commits than a rebuild has tries: a log that never rests makes it give up.
+    rebuilt, _ = await asyncio.gather(replay.rebuild(bus), ask_in_turn(range(100, 120)))
+
+    assert list(rebuilt.differing) == ["results"]
+    assert await replay.verify(bus) == replay.Report(240, {})
     assert (await results(bus, "key0"))[:2] == [0, 40]

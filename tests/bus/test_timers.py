@@ -39,7 +39,9 @@ async def test_a_timer_that_was_replaced_after_it_was_read_does_not_fire(bus):
     assert await bus.commit([firing]) == [""]
 
 
-async def test_a_sooner_timer_wakes_a_worker_that_waits_for_a_later_one(bus, start):
+async def test_a_sooner_timer_wakes_a_worker_that_waits_for_a_later_one(bus, start, monkeypatch):
+    monkeypatch.setattr("bus.timers.LONGEST_BLOCK_S", 60)
+
     async def waits():
         return any(client["cmd"] == "blpop" for client in await bus.redis.client_list())
 
@@ -50,7 +52,7 @@ async def test_a_sooner_timer_wakes_a_worker_that_waits_for_a_later_one(bus, sta
 
     await bus.publish(await timer(bus, "a", 0), once="sooner")
 
-    await until(lambda: results(bus), seconds=2)
+    await until(lambda: results(bus))
 
 
 async def test_damaged_timers_stop_no_other(bus, start):

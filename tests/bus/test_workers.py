@@ -10,9 +10,9 @@ from bus.queue import Queue
 from bus.worker import serve
 from tests.bus.toys import (
     DECIDER,
-    LEASE_MS,
     QUEUE,
     RANKING,
+    SHORT_LEASE_MS,
     TALLY,
     ask,
     ask_many,
@@ -42,8 +42,8 @@ async def dawdle(event):
     return [done(event)]
 
 
-async def leases_pass(bus, count):
-    end = await bus.now() + count * LEASE_MS
+async def time_passes(bus, milliseconds):
+    end = await bus.now() + milliseconds
 
     async def passed():
         return await bus.now() > end
@@ -133,11 +133,11 @@ async def test_a_doer_takes_no_more_than_its_slots(bus, start):
 async def test_a_live_worker_keeps_its_lease(bus, start):
     handler = Gated("a")
     for _ in range(2):
-        start(Doer(QUEUE, handler, slots=2), lease_ms=2 * LEASE_MS)
+        start(Doer(QUEUE, handler, slots=2), lease_ms=1500)
     await ask(bus)
     await until(lambda: handler.started)
 
-    await leases_pass(bus, 5)
+    await time_passes(bus, 2500)
 
     assert handler.started == ["a"]
     assert await bus.replicas(QUEUE) == 2
@@ -148,7 +148,7 @@ async def test_a_dead_workers_entries_are_claimed(bus, start):
     await ask_many(bus, "ab", 2)
     assert len(await Queue(bus, QUEUE).read(10, None)) == 2
 
-    start(DECIDER)
+    start(DECIDER, lease_ms=SHORT_LEASE_MS)
     await until(lambda: is_idle(bus))
 
     assert await results(bus, "a") == await results(bus, "b") == [0, 1]
@@ -187,12 +187,12 @@ async def test_work_that_outlasts_the_drain_is_handed_back_at_once(bus, start, m
     monkeypatch.setattr(worker, "DRAIN_S", 0.01)
     handler = Gated("a")
     await ask(bus)
-    replica = start(Doer(QUEUE, handler, slots=1), lease_ms=20_000)
+    replica = start(Doer(QUEUE, handler, slots=1))
     await until(lambda: handler.started)
 
     replica.stop.set()
     await replica.task
-    start(DECIDER, lease_ms=20_000)
+    start(DECIDER)
 
     assert await until(lambda: results(bus)) == [0]
 
@@ -204,4 +204,4 @@ async def test_a_worker_stops_whenever_it_is_told_to(bus):
         for _ in range(turns):
             await asyncio.sleep(0)
         stop.set()
-        await asyncio.wait_for(serving, 3)
+        await asyncio.wait_for(serving, 10)

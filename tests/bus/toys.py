@@ -6,7 +6,8 @@ from schemas.envelope import Body, Event, Wiring
 from schemas.events.operations import WorkDropped, WorkFailed, WorkRetried
 
 QUEUE = "jobs"
-LEASE_MS = 200
+SHORT_LEASE_MS = 200
+"""Only for tests that wait for a claim: on a busy machine it also lets live work be taken over."""
 
 
 class Asked(Body, frozen=True):
@@ -62,7 +63,7 @@ async def ask(bus, key="a", n=0, text=""):
 
 
 async def ask_many(bus, keys, count):
-    await bus.publish(*(asked(key, n) for n in range(count) for key in keys), once=f"{keys}:{count}")
+    await bus.publish(*(asked(key, n) for n in range(count) for key in keys), once=f"many:{keys}:{count}")
 
 
 async def logged(bus, body):

@@ -46,6 +46,13 @@ def _variable(text: str) -> str:
     return text
 
 
+def _color(text: str) -> str:
+    if not re.fullmatch("#[0-9a-fA-F]{6}", text):
+        raise ValueError('must be a colour in quotes, such as "#2f6fde"')
+    return text
+
+
+_model_alone = BeforeValidator(lambda value: {"model": value} if isinstance(value, str) else value)
 _one_or_many = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 _any_case = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
@@ -95,12 +102,60 @@ class Department(Section, frozen=True):
         return bool(self.notification_webhook or self.notification_webhook_env)
 
 
-class Profile(Section, frozen=True):
+KEY_VARIABLES = {
+    "anthropic": "ANTHROPIC_API_KEY",
+    "openai": "OPENAI_API_KEY",
+    "google": "GOOGLE_API_KEY",
+    "openrouter": "OPENROUTER_API_KEY",
+}
+"""The hosted providers, and where each one's key is found unless a profile says otherwise."""
+
+
+class Endpoint(Section, frozen=True):
+    """A model, and the way to it."""
+
     model: str | None = None
+    """`provider:name`; or with `base_url`, that server's own name for it."""
     base_url: str | None = None
+    api: Annotated[Literal["openai", "anthropic", "google"], _any_case] = "openai"
+    """The format that `base_url` speaks."""
     api_key_env: Variable | None = None
+
+    @property
+    def provider(self) -> str:
+        return self.api if self.base_url else (self.model or "").partition(":")[0].lower()
+
+    @property
+    def model_name(self) -> str:
+        return (self.model or "") if self.base_url else (self.model or "").partition(":")[2]
+
+    @property
+    def key_variable(self) -> str | None:
+        """A provider's usual key never goes to another server."""
+        return self.api_key_env or (None if self.base_url else KEY_VARIABLES.get(self.provider))
+
+
+class Profile(Endpoint, frozen=True):
+    name: str | None = None
+    emoji: Annotated[str, Field(max_length=32)] | None = None
+    avatar: str | None = None
+    color: Annotated[str, AfterValidator(_color)] | None = None
+    fallback: Annotated[Endpoint | None, _model_alone] = None
     tools: Names = ()
+    approve: Names = ()
+    """Tools whose every call waits for a person."""
     allow: Names | None = None
+    enabled: bool = True
+    busy: Annotated[Literal["queue", "interrupt"], _any_case] = "queue"
+    max_steps: Annotated[int, Field(ge=1, le=200)] = 20
+    daily_tokens: Annotated[int, Field(ge=1)] = 10_000_000
+    context_tokens: Annotated[int, Field(ge=1000)] = 100_000
+    concurrency: Annotated[int, Field(ge=1, le=10_000)] = 1024
+    """Model calls at once, on each worker."""
+
+    @property
+    def endpoints(self) -> tuple[Endpoint, ...]:
+        return () if not self.model else (self, self.fallback) if self.fallback else (self,)
 
 
 class Group(Section, frozen=True):
@@ -114,6 +169,8 @@ class Charter(Section, frozen=True):
     departments: Annotated[dict[Name, Department], Field(min_length=1)]
     profiles: dict[Name, Profile] = Field(default_factory=dict)
     groups: dict[Name, Group] = Field(default_factory=dict)
+    trail_budget: Annotated[int, Field(ge=1, le=10_000)] = 100
+    """Model calls on one trail."""
     # Accepted so that a charter can be written ahead; nothing reads or publishes them.
     platforms: dict[Name, Any] = Field(default_factory=dict, exclude=True)
     tools: dict[Name, Any] = Field(default_factory=dict, exclude=True)
@@ -130,10 +187,27 @@ class Charter(Section, frozen=True):
         return key
 
     def addressee(self, name: str) -> str:
-        """The department behind a department's or a profile's name."""
+        """The department behind a department's or a profile's name, or else an agent that has none."""
         key = name.strip().lower()
-        staffed = (each for each in self.departments if self.profile_of(each) == key)
-        return self.department(name if key in self.departments else next(staffed, name))
+        if key in self.departments or key in self.agents:
+            return key
+        if staffed := [each for each in self.departments if self.profile_of(each) == key]:
+            return staffed[0]
+        if key in self.profiles:
+            raise FleetError(f"The profile '{key}' has no department, and is disabled or has no model.")
+        advice = suggestion(key, {*self.departments, *self.agents})
+        raise FleetError(f"There is no department or agent '{name[:64]}'. {advice}")
+
+    @cached_property
+    def agents(self) -> dict[str, Profile]:
+        """Each is named for its department, or for its profile if that staffs none."""
+        staffing = {name: self.profile_of(name) for name in self.departments}
+        alone = {name: name for name in self.profiles if name not in staffing.values()}
+        return {
+            agent: profile
+            for agent, name in (alone | staffing).items()
+            if (profile := self.profiles.get(name)) and profile.model and profile.enabled
+        }
 
     def label(self, department: str) -> str:
         """A department's name in a sentence."""
@@ -145,12 +219,14 @@ class Charter(Section, frozen=True):
         """A person's or an agent's name in a sentence."""
         kind, _, name = actor.partition(":")
         if kind == "agent":
-            return f"{self.label(name)}'s agent"
+            profile = self.profiles.get(self.profile_of(name))
+            return profile.name if profile and profile.name else f"{self.label(name)}'s agent"
         person = self.people.get(actor)
         return person.name if person and person.name else "the operator" if actor == OPERATOR else actor
 
-    def profile_of(self, department: str) -> str:
-        return self.departments[department].profile or department
+    def profile_of(self, agent: str) -> str:
+        department = self.departments.get(agent)
+        return department.profile if department and department.profile else agent
 
     def is_admin(self, person: str | None) -> bool:
         return person == OPERATOR or (person in self.people and self.people[person].admin)
@@ -158,3 +234,9 @@ class Charter(Section, frozen=True):
     def may_use(self, person: str | None, profile: str) -> bool:
         allowed = self.profiles[profile].allow if profile in self.profiles else None
         return allowed is None or person in allowed or self.is_admin(person)
+
+    def is_member(self, person: str | None, profile: str) -> bool:
+        """Whether they answer for a profile. Admins stand in where its departments name nobody."""
+        staffed = (each for name, each in self.departments.items() if self.profile_of(name) == profile)
+        members = [member for department in staffed for member in department.members]
+        return person in members or person == OPERATOR or (not members and self.is_admin(person))

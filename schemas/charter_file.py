@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from schemas import limits, located_yaml
-from schemas.charter import OPERATOR, Charter, Section
+from schemas.charter import KEY_VARIABLES, OPERATOR, Charter, Endpoint, Section
 from schemas.errors import FleetError, suggestion
 from schemas.located_yaml import Document, Mistake
 
@@ -191,7 +191,25 @@ def _bad_values(charter: Charter) -> Iterator[Problem]:
                 )
             if not is_web_address(url.get_secret_value()):
                 yield (*at, "notification_webhook"), "the webhook must be an http:// or https:// URL."
+    staffing = {charter.profile_of(name) for name in charter.departments}
     for name, profile in charter.profiles.items():
-        if (base := profile.base_url) and (not is_web_address(base) or re.search("[@?]", base)):
+        if name in charter.departments and name not in staffing:
+            other = charter.profile_of(name)
+            yield ("profiles", name), f"the department '{name}' uses the profile '{other}'. Rename this one."
+        if profile.avatar and not is_web_address(profile.avatar):
+            yield ("profiles", name, "avatar"), "'avatar' must be an http:// or https:// URL."
+        yield from _bad_endpoint(("profiles", name), profile)
+        if profile.fallback:
+            yield from _bad_endpoint(("profiles", name, "fallback"), profile.fallback)
+            if not profile.fallback.model:
+                yield ("profiles", name, "fallback"), "the fallback needs a 'model'."
+
+
+def _bad_endpoint(at: located_yaml.Path, endpoint: Endpoint) -> Iterator[Problem]:
+    if base := endpoint.base_url:
+        if not is_web_address(base) or re.search("[@?]", base):
             advice = "must be an http:// or https:// URL with no password or query in it"
-            yield ("profiles", name, "base_url"), f"'base_url' {advice}. Give a key with 'api_key_env'."
+            yield (*at, "base_url"), f"'base_url' {advice}. Give a key with 'api_key_env'."
+    elif endpoint.model and not (endpoint.provider in KEY_VARIABLES and endpoint.model_name):
+        advice = f"{suggestion(endpoint.provider, KEY_VARIABLES)} For any other server, add 'base_url'."
+        yield (*at, "model"), f"'model' must be PROVIDER:NAME, with a known provider. {advice}"

@@ -1,0 +1,1 @@
+"""The agent worker: a doer that makes one model call."""

@@ -24,6 +24,7 @@ from services.cli.processes import Process, plan
 from services.cli.publishing import publish_charter
 from services.cli.site import Site
 from services.cli.supervisor import Supervised
+from services.cli.terminal import interruptible
 from services.desk.health import check_health
 from services.router.model_files import encoder_folder
 from services.views.charters import current_charter
@@ -100,7 +101,8 @@ async def running_fleet(site: Site) -> AsyncIterator[Fleet]:
     async with AsyncExitStack() as stack:
         embedded = None if settings.redis_url else await stack.enter_async_context(embedded_redis(site.home))
         _check_port(settings.host, settings.port or DEFAULT_PORT)
-        encoder = encoder_folder(settings.encoder)
+        with interruptible():
+            encoder = encoder_folder(settings.encoder)
         if embedded:
             stack.push_async_callback((await Supervised.start("redis", embedded.start)).stop)
         bus = await stack.enter_async_context(site.bus())

@@ -3,6 +3,7 @@
 import functools
 import logging
 import re
+import signal
 import sys
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
@@ -34,6 +35,18 @@ def command(run: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:
             sys.exit(1)
 
     return blocking
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """For long work that blocks the event loop, which cannot act on a signal meanwhile."""
+    numbers = (signal.SIGINT, signal.SIGTERM)
+    handlers = [signal.signal(number, signal.default_int_handler) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, handlers, strict=True):
+            signal.signal(number, handler)
 
 
 def log_to_stderr(process: str) -> None:

@@ -177,8 +177,9 @@ class Sandbox:
 
     def worker(self, *words, **variables):
         """Only `web` gets the port, so that several can run."""
-        port = {} if "web" in words else {"FLEETBUS_PORT": None}
-        return self.start("worker", *words, **port | variables).until_it_says("Running:")
+        if "web" in words:
+            return self.start("worker", *words, **variables).until(self._health)
+        return self.start("worker", *words, **{"FLEETBUS_PORT": None} | variables).until_it_says("Running:")
 
     @property
     def token(self):
@@ -198,10 +199,11 @@ class Sandbox:
         return reply.status, json.loads(text) if "json" in reply.getheader("Content-Type", "") else text
 
     def healthy(self):
-        try:
-            return self.http("GET", "/healthz")[0] == 200
-        except (OSError, HTTPException):
-            return False
+        return self._health() == 200
+
+    def _health(self):
+        with suppress(OSError, HTTPException):
+            return self.http("GET", "/healthz")[0]
 
     def _environment(self, variables):
         merged = self.environment | variables

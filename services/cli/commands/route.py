@@ -8,7 +8,7 @@ import typer
 from schemas.charter import Charter
 from schemas.charter_file import load_charter
 from services.cli.site import Site
-from services.cli.terminal import Json, command, progress, show
+from services.cli.terminal import Json, command, interruptible, progress, show
 from services.desk.requests import NewMessage
 from services.router.encoder import Encoder, Vector
 from services.router.evaluation import Labelled, by_department, evaluate, read_labelled
@@ -33,11 +33,12 @@ async def route(
     settings = Site.load().settings
     charter = load_charter(settings.fleet)
     requests = read_labelled(tests, charter) if tests else []
-    rank = _ranker(charter, Encoder(encoder_folder(settings.encoder)), examples)
+    with interruptible():
+        rank = _ranker(charter, Encoder(encoder_folder(settings.encoder)), examples)
     if text:
         _show_ranking(charter, rank(text), as_json)
         return
-    with progress(f"Routing {len(requests):,} requests", len(requests)) as advance:
+    with interruptible(), progress(f"Routing {len(requests):,} requests", len(requests)) as advance:
         figures = evaluate(rank, _counted(requests, advance))
     lines = [f"{name:<22}{'-' if value is None else value}" for name, value in figures.items()]
     show(figures, as_json, "\n".join(lines))

@@ -1,0 +1,1 @@
+"""Measurements of speed. Their figures and method are in docs/performance.md."""

@@ -11,12 +11,13 @@ from typing import Any
 from redis.exceptions import ResponseError
 
 from bus.codec import Entry
+from bus.commit import BATCH_STEPS
 from bus.connection import Script, lua, persist
 from bus.core import Bus
 
 GROUP = "workers"
 LEASE_MS = 5000
-RUN_ENTRIES = 256
+RUN_ENTRIES = 2 * BATCH_STEPS
 
 logger = logging.getLogger(__name__)
 
@@ -44,6 +45,7 @@ class Queue:
         self._consumer = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(3)}"
         self._renew: Script = bus.redis.register_script(lua("renew"))
         self._claim: Script = bus.redis.register_script(lua("claim"))
+        self._peek: Script = bus.redis.register_script(lua("peek"))
         self._leave: Script = bus.redis.register_script(lua("leave"))
 
     async def read(self, count: int, block_ms: int | None) -> list[Delivery]:
@@ -69,10 +71,8 @@ class Queue:
         share = RUN_ENTRIES // len(deliveries)
         if not (followed := [each for each in deliveries if each.behind and not each.abandoned]):
             return
-        pipeline = self._bus.redis.pipeline(transaction=False)
-        for delivery in followed:
-            pipeline.lrange(self._bus.keys.waiting(self.name, delivery.run[0].key), 0, share - 1)
-        for delivery, waiting in zip(followed, await pipeline.execute(), strict=True):
+        lists = [self._bus.keys.waiting(self.name, delivery.run[0].key) for delivery in followed]
+        for delivery, waiting in zip(followed, await self._peek(lists, [share]), strict=True):
             delivery.run[1:] = map(Entry.unpack, waiting)
 
     async def leave(self) -> None:

@@ -9,7 +9,7 @@
 -- but a repeated `once` step gets the id from the first time.
 local log, backlog, timers, timer_actions, timer_bell = unpack(KEYS, 1, 5)
 local types, steps = cjson.decode(ARGV[1]), cjson.decode(ARGV[2])
-local call, GROUP = redis.call, 'workers'
+local call, GROUP, MOST_ARGUMENTS = redis.call, 'workers', 1000
 
 -- Lua cannot roll back, so whatever could fail midway is checked before the first write.
 for index, key in ipairs(KEYS) do
@@ -22,13 +22,16 @@ end
 local time = call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local growth = {}    -- queue -> the change in its backlog
-local first, entry   -- of the step under way: its first event's id, and its latest event as queues hold it
+local acked = {}     -- queue -> the ids to acknowledge, in one call at the end
+local first          -- the id of the first event of the step under way
+local last_id, last_type, last_json  -- its latest event
 
 local guards, operations = {}, {}
 
 -- An entry is deleted when it is acknowledged, so only the first committer finds it.
 function guards.ack(queue, id)
-  call('XACK', queue, GROUP, id)
+  acked[queue] = acked[queue] or {}
+  table.insert(acked[queue], id)
   return call('XDEL', queue, id) == 1
 end
 
@@ -47,14 +50,14 @@ end
 
 function operations.append(type, json, ...)
   local id = call('XADD', log, '*', 'type', type, 'json', json)
-  for _, listing in ipairs({...}) do call('RPUSH', listing, id) end
+  for index = 1, select('#', ...) do call('RPUSH', (select(index, ...)), id) end
   first = first or id
-  entry = id .. '\n' .. type .. '\n0\n' .. json .. '\n'
+  last_id, last_type, last_json = id, type, json
 end
 
 -- A queue holds at most one entry for a key; later ones wait in that key's list.
 function operations.enqueue(queue, held, waiting, key, earlier_entry)
-  local text = earlier_entry or entry .. key
+  local text = earlier_entry or last_id .. '\n' .. last_type .. '\n0\n' .. last_json .. '\n' .. key
   if call('SADD', held, key) == 1 then
     call('XADD', queue, '*', 'entry', text)
   else
@@ -101,6 +104,11 @@ for index, step in ipairs(steps) do
     for position = 2, #step do operations[step[position][1]](unpack(step[position], 2)) end
   end
   results[index] = first or ''
+end
+for queue, ids in pairs(acked) do
+  for from = 1, #ids, MOST_ARGUMENTS do
+    call('XACK', queue, GROUP, unpack(ids, from, math.min(from + MOST_ARGUMENTS - 1, #ids)))
+  end
 end
 for queue, change in pairs(growth) do
   if change ~= 0 then call('HINCRBY', backlog, queue, change) end

@@ -96,7 +96,7 @@ async def do_relay(event: Event[Received]) -> list[Event[Relayed]]:
 
 
 DECIDER = Decider(QUEUE, lambda _, event: relay(event))
-DOER = Doer(QUEUE, do_relay, slots=BATCH_STEPS)
+DOER = Doer(QUEUE, do_relay, slots=128)
 
 
 @asynccontextmanager
@@ -285,6 +285,7 @@ def write_ms(server: RedisServer) -> float:
     return (time.perf_counter() - started) * 1000 / TURNS
 
 
+# The bus is compared with whichever of these is faster.
 BATCH_SIZES = (BATCH_STEPS, 1024)
 OURS, HANDLER = "fleetbus decider, a key for each event", "FastStream, ordinary handler"
 BATCHED = {

@@ -106,6 +106,7 @@ for index, step in ipairs(steps) do
   results[index] = first or ''
 end
 for queue, ids in pairs(acked) do
+  -- unpack fails at 8,000 values.
   for from = 1, #ids, MOST_ARGUMENTS do
     call('XACK', queue, GROUP, unpack(ids, from, math.min(from + MOST_ARGUMENTS - 1, #ids)))
   end

@@ -4,6 +4,7 @@ import pytest
 from pydantic_core import PydanticSerializationError
 from redis.exceptions import ResponseError
 
+from bus.queue import GROUP, Queue
 from bus.views import State
 from tests.bus.toys import DECIDER, QUEUE, Asked, Done, ask, ask_many, asked, is_idle, logged, results
 from tests.support.waiting import until
@@ -48,6 +49,16 @@ async def test_payloads_and_keys_arrive_unchanged(bus, start, text):
         Done(key=key, n=n, text=text) for n in numbers
     ]
     assert await results(bus, key) == numbers
+
+
+async def test_a_very_large_commit_acknowledges_every_entry(bus):
+    await ask_many(bus, [str(key) for key in range(8001)], 1)
+    deliveries = await Queue(bus, QUEUE).read(10_000, None)
+
+    await bus.commit([bus.step().ack(QUEUE, each.id).release(QUEUE, each.run[0].key) for each in deliveries])
+
+    assert await is_idle(bus)
+    assert (await bus.redis.xpending(bus.keys.queue(QUEUE), GROUP))["pending"] == 0
 
 
 async def test_a_key_of_the_wrong_type_is_found_before_the_first_write(bus):

@@ -59,8 +59,11 @@ class Fleet:
             self._running[name] = wanted[name], await Supervised.start(name, start)
 
     async def healthy(self) -> None:
+        settings = self.site.settings
         while not (failed := [name for name, (_, each) in self._running.items() if each.has_failed]):
-            with suppress(FleetError, RedisError):
+            with suppress(FleetError, RedisError, OSError):
+                # Redis also counts workers elsewhere, and those that were killed a moment ago.
+                socket.create_connection((settings.host, settings.port or DEFAULT_PORT), timeout=1).close()
                 return await check_health(self.bus, (ROUTER, HANDOFF, NOTIFIER))
             await asyncio.sleep(0.02)
         raise FleetError(f"The fleet did not start: its {failed[0]} process failed, as it says above.")

@@ -87,7 +87,8 @@ class Process:
     def kill_child(self, name):
         """`kill -9` on a child of `up`. Returns once another has been started in its place."""
         pid = self.children()[name]
-        os.kill(pid, signal.SIGKILL)
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
         self.until(lambda: self.children()[name] != pid)
 
     def send(self, number):

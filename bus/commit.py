@@ -12,7 +12,7 @@ from bus.keys import Keys
 from bus.step import Step
 
 # A script blocks every other client, so a batch stops growing here.
-BATCH_STEPS = 256
+BATCH_STEPS = 128
 
 Waiter = tuple[Sequence[Step], asyncio.Future[list[str]]]
 
@@ -32,9 +32,6 @@ class Committer:
 
     async def __call__(self, steps: Sequence[Step]) -> list[str]:
         """Each step's first event id. After an error the outcome is unknown, and a repeat is safe."""
-        if len(steps) >= BATCH_STEPS:
-            # A full batch gains nothing by waiting, and Redis can start on it as soon as it is free.
-            return await self._run(steps)
         result: asyncio.Future[list[str]] = asyncio.get_running_loop().create_future()
         self._waiting.append((steps, result))
         if self._sender is None or self._sender.done():
@@ -67,7 +64,7 @@ class Committer:
             if not result.done():
                 result.set_result(own)
 
-    async def _run(self, steps: Sequence[Step]) -> list[str]:
+    async def _run(self, steps: list[Step]) -> list[str]:
         types = dict(self._shared_types)
         for step in steps:
             types |= step.types

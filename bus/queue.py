@@ -11,13 +11,12 @@ from typing import Any
 from redis.exceptions import ResponseError
 
 from bus.codec import Entry
-from bus.commit import BATCH_STEPS
 from bus.connection import Script, lua, persist
 from bus.core import Bus
 
 GROUP = "workers"
 LEASE_MS = 5000
-RUN_ENTRIES = 2 * BATCH_STEPS
+RUN_ENTRIES = 256
 
 logger = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from bus.core import Bus
 
 GROUP = "workers"
 LEASE_MS = 5000
-RUN_ENTRIES = 256
+RUN_ENTRIES = 512
 
 logger = logging.getLogger(__name__)
 

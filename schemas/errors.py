@@ -19,8 +19,9 @@ class FleetError(Exception):
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The sentence that follows "there is no such thing"."""
     choices = sorted(known)
-    if close := get_close_matches(word.lower()[:80], choices, n=1):
-        return f"Did you mean '{close[0]}'?"
+    spellings = {choice.lower(): choice for choice in choices}
+    if close := get_close_matches(word.lower()[:80], spellings, n=1):
+        return f"Did you mean '{spellings[close[0]]}'?"
     if not choices:
         return "None is defined."
     return f"Choose from: {', '.join(choices[:12])}{', …' if len(choices) > 12 else ''}."

@@ -1,9 +1,12 @@
 """YAML read as people mean it, with the line that each value came from."""
 
+import json
 import re
+import unicodedata
 from typing import Any
 
 import yaml
+from yaml.reader import ReaderError
 
 from schemas import limits
 
@@ -16,6 +19,37 @@ class Mistake(Exception):
         self.line = line
 
 
+def _text(content: bytes) -> str:
+    """YAML has the same encodings as JSON. What looks the same in an editor is made the same."""
+    try:
+        text = content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise Mistake(line, "this is not UTF-8 text. Save the file as UTF-8.") from None
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
+
+
+def _parse(text: str) -> yaml.Node | None:
+    try:
+        root: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        advice = "Indent with spaces, and put quotes around text that holds ':' or '#'"
+        raise Mistake(line, f"this is not valid YAML ({error.problem}). {advice}.") from None
+    except ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise Mistake(line, f"there is a control character (U+{error.character:04X}). Delete it.") from None
+    except (ValueError, OverflowError):
+        raise Mistake(1, "a \\U escape in this file names no character. Type the character itself.") from None
+    except RecursionError:
+        raise Mistake(1, f"values are nested more than {limits.CHARTER_DEPTH} deep.") from None
+    return root
+
+
+def _is_blank(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.ScalarNode) and (node.tag.endswith(":null") or not node.value.strip())
+
+
 class Document:
     """Keys are lower-cased. Scalars stay text, so `no` and `007` mean what they say."""
 
@@ -24,16 +58,7 @@ class Document:
         self.spelling: dict[Path, str] = {}
         """Each key as it was written."""
         self.scalars: dict[Path, str] = {}
-        try:
-            root = yaml.compose(content, yaml.SafeLoader)
-        except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else 1
-            advice = "Indent with spaces, and put quotes around text that holds ':' or '#'"
-            raise Mistake(line, f"this is not valid YAML ({error.problem}). {advice}.") from None
-        except yaml.YAMLError:
-            raise Mistake(1, "this is not UTF-8 text. Save the file as UTF-8.") from None
-        except RecursionError:
-            raise Mistake(1, f"values are nested more than {limits.CHARTER_DEPTH} deep.") from None
+        root = _parse(_text(content))
         self._values = 0
         self.data = self._read(root, ()) if root else None
 
@@ -53,9 +78,9 @@ class Document:
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, path)
         if isinstance(node, yaml.SequenceNode):
-            items = (self._read(item, (*path, index)) for index, item in enumerate(node.value))
-            return [item for item in items if item is not None]
-        if node.tag.endswith(":null"):
+            items = (item for item in node.value if not _is_blank(item))
+            return [self._read(item, (*path, index)) for index, item in enumerate(items)]
+        if _is_blank(node):
             return None
         if re.search("[\ud800-\udfff]", node.value):
             raise Mistake(line, "this \\u escape is half a character. Type the character itself.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
+from unicodedata import category
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 from pydantic_core import ErrorDetails, from_json
@@ -21,6 +22,12 @@ def _printable(text: str) -> str:
     return text
 
 
+def _visible(text: str) -> str:
+    if all(character.isspace() or category(character) in ("Cc", "Cf") for character in text):
+        raise ValueError("is missing or empty")
+    return text
+
+
 Text = Annotated[str, Field(max_length=limits.TEXT_CHARS)]
 Id = Annotated[str, Field(max_length=limits.ID_CHARS), AfterValidator(_printable)]
 
@@ -37,7 +44,7 @@ class Request(BaseModel, frozen=True, extra="forbid", str_strip_whitespace=True,
     @classmethod
     def from_json(cls, body: bytes) -> Self:
         try:
-            fields = from_json(body.decode("utf-8-sig").strip() or "{}")
+            fields = from_json(body.decode("utf-8-sig").strip() or "{}", allow_inf_nan=False)
         except ValueError as error:
             raise FleetError(f"The body is not valid JSON in UTF-8 ({error}).") from None
         if not isinstance(fields, dict):
@@ -64,7 +71,7 @@ class Request(BaseModel, frozen=True, extra="forbid", str_strip_whitespace=True,
 
 
 class NewMessage(Request, frozen=True):
-    text: Annotated[Text, Field(min_length=1)]
+    text: Annotated[Text, AfterValidator(_visible)]
     to: Id = ""
     conversation: Id = ""
     id: Id = ""
@@ -72,7 +79,9 @@ class NewMessage(Request, frozen=True):
 
 class NewHandoff(Request, frozen=True):
     to: Annotated[Id, Field(min_length=1)]
-    title: Annotated[str, Field(min_length=1, max_length=limits.TITLE_CHARS), AfterValidator(_one_line)]
+    title: Annotated[
+        str, Field(max_length=limits.TITLE_CHARS), AfterValidator(_visible), AfterValidator(_one_line)
+    ]
     origin: Id = Field(default="", alias="from")
     context: Text = ""
     ticket_id: Id = ""

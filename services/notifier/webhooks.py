@@ -25,9 +25,10 @@ _ZERO_WIDTH_SPACE = "\u200b"
 
 
 def inert(text: str) -> str:
-    """Slack reads `<…>` as a ping or a disguised link. Rocket.Chat pings on `@name`, and quotes the
-    message behind any link with `msg=`, even a private one."""
+    """Slack reads `<…>` as a ping or a disguised link. Rocket.Chat pings on `@name`, reads `[…](…)` as a
+    disguised link, and quotes the message behind any link with `msg=`, even a private one."""
     text = re.sub(r"(?<![^\W_])@", f"@{_ZERO_WIDTH_SPACE}", escape(text, quote=False))
+    text = text.replace("](", f"]{_ZERO_WIDTH_SPACE}(")
     text = re.sub(
         r"([?&;])(?=(?:m|%6d)(?:s|%73)(?:g|%67)=)", rf"\1{_ZERO_WIDTH_SPACE}", text, flags=re.IGNORECASE
     )

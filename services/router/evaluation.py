@@ -1,15 +1,18 @@
 """Measures the very code that routes, on labelled requests."""
 
-import json
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+from pydantic_core import from_json
+
 from schemas.charter import Charter
 from schemas.errors import FleetError
 from services.router.ranking import Ranker
+
+_FORM = 'Write one request a line, as {"text": "…", "department": "…"}.'
 
 
 @dataclass(frozen=True)
@@ -40,14 +43,16 @@ def read_labelled(file: Path, charter: Charter) -> list[Labelled]:
 
 def _labelled(line: str, charter: Charter) -> Labelled:
     try:
-        row = {key.lower(): value for key, value in json.loads(line).items()}
-    except (ValueError, AttributeError, RecursionError):
-        row = {}
+        row = {key.lower(): value for key, value in from_json(line).items()}
+    except (ValueError, AttributeError):
+        raise FleetError(f"This line is not one whole JSON object. {_FORM}") from None
     match row:
         case {"text": str(text), "department": str() | None as name} if text.strip():
             return Labelled(text, charter.department(name) if name else None)
+        case {"text": str(text)} if text.strip():
+            raise FleetError(f"'department' must be a name, or null if nobody owns it. {_FORM}")
         case _:
-            raise FleetError('Each line must be JSON like {"text": "…", "department": "…"}.')
+            raise FleetError(f"'text' is missing or empty. {_FORM}")
 
 
 def by_department(examples: Iterable[Labelled]) -> dict[str, list[str]]:

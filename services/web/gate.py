@@ -90,7 +90,7 @@ async def _actor(request: web.Request) -> str | None:
     found = await tokens.identify(request.app[BUS], token)
     if found is None:
         raise FleetError("This token is unknown or has been revoked.", "unauthenticated")
-    return f"agent:{found.subject}" if found.kind == "agent" else found.subject
+    return {"person": found.subject, "agent": f"agent:{found.subject}", "metrics": None}[found.kind]
 
 
 def _refusal(error: FleetError) -> web.Response:

@@ -1,0 +1,1 @@
+"""Rocket.Chat: DDP in, REST out."""

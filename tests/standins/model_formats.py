@@ -98,7 +98,9 @@ class OpenAI:
         if answer.calls:
             message["tool_calls"] = self._calls(answer)
         choice = {"index": 0, "message": message, "finish_reason": self._finish(answer)}
-        return self._frame(request, "chat.completion", [choice]) | {"usage": self._usage(*usage)}
+        # OpenRouter adds `provider`, which other clients ignore.
+        extras = {"usage": self._usage(*usage), "provider": "Stand-in"}
+        return self._frame(request, "chat.completion", [choice]) | extras
 
     def stream(self, request, answer, usage):
         """The events that carry the answer, and those that close it."""
@@ -153,7 +155,7 @@ class Anthropic:
     """It thinks before every tool call, and wants the thought back with the call's result."""
 
     def key(self, headers):
-        return headers.get("x-api-key") or None
+        return headers.get("x-api-key") or OpenAI().key(headers)
 
     def read(self, request):
         body, waiting, ids = request.body, set(), []

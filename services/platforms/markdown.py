@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import takewhile, zip_longest
+from itertools import accumulate, takewhile, zip_longest
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -13,14 +13,17 @@ from services.platforms.text import well_formed
 ZERO_WIDTH_SPACE = "\u200b"
 FENCE = "```"
 
+_DEEPEST = 20
+_MOST_UNCLOSED_BRACKETS = 30
+_MOST_COLUMNS = 50
+
 # A link's definition may land in another message than its use, so both stay as they were written.
-PARSER = MarkdownIt("js-default").disable("reference")
+PARSER = MarkdownIt("js-default", {"maxNesting": _DEEPEST + 1}).disable("reference")
 
 _MARKS = {"strong": "*", "em": "_", "s": "~"}
 _LINKABLE = re.compile(r"(https?://|mailto:)", re.IGNORECASE)
 _LIKE_AN_ADDRESS = re.compile(r"://|\w\.[^\W\d]{2}")
 _WIDEST_PADDING = 40
-_DEEPEST = 40
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,17 @@ class Dialect:
 
 def rewrite(markdown: str, dialect: Dialect) -> str:
     markdown = well_formed(markdown)
-    tokens = PARSER.parse(markdown)
+    tokens = [] if _is_costly(markdown) else PARSER.parse(markdown)
     # The parser drops what is nested too deeply, and markup with nothing in it leaves nothing.
     too_deep = any(token.level >= _DEEPEST for token in tokens)
     return ("" if too_deep else _blocks(tokens, dialect)) or _unfenced(dialect.prose(markdown.strip()))
+
+
+def _is_costly(markdown: str) -> bool:
+    """Such text would take the parser seconds, so it is posted as it was written."""
+    unclosed = max(accumulate(1 if each == "[" else -1 for each in re.findall(r"[][]", markdown)), default=0)
+    columns = max(line.count("|") for line in markdown.split("\n"))
+    return unclosed > _MOST_UNCLOSED_BRACKETS or columns > _MOST_COLUMNS
 
 
 def _blocks(tokens: Sequence[Token], dialect: Dialect) -> str:

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 
-from services.platforms.markdown import PARSER
+from markdown_it import MarkdownIt
 
+_BLOCKS = MarkdownIt("commonmark", {"html": False}).disable("inline")
 _BREAKS = ("\n\n", "\n", ". ", "。", " ")
 _LONGEST_OPENING = 60
 
@@ -82,7 +83,7 @@ def _standing_alone(text: str, start: int, end: int, fences: list[_Fence]) -> st
 def _fences(text: str) -> Iterator[_Fence]:
     lines = text.split("\n")
     offsets = [min(at, len(text)) for at in accumulate((len(line) + 1 for line in lines), initial=0)]
-    for token in PARSER.parse(text):
+    for token in _BLOCKS.parse(text):
         if token.type == "fence" and token.map and len(lines[token.map[0]]) <= _LONGEST_OPENING:
             first, after = token.map
             body_lines = len(token.content.removesuffix("\n").split("\n")) if token.content else 0

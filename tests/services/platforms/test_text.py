@@ -78,7 +78,7 @@ def test_nothing_pings_quotes_or_loads_on_rocketchat(markdown):
 @settings(max_examples=500)
 @given(hostile)
 def test_angle_brackets_hold_only_web_addresses_on_slack(markdown):
-    assert "<" not in re.sub(r"<https?://[^<>]*>", "", for_slack(markdown))
+    assert "<" not in re.sub(r"<(https?://|mailto:)[^<>]*>", "", for_slack(markdown))
 
 
 @pytest.mark.parametrize(

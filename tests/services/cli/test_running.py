@@ -60,6 +60,18 @@ def test_a_saved_charter_applies_and_a_wrong_one_leaves_the_last_good_one(live):
     assert up.children() == processes
 
 
+def test_a_saved_secret_restarts_only_the_process_that_holds_it(live):
+    up, charter = live.supervisor, yaml.safe_load(live.charter.read_text())
+    before = up.children()
+    charter["departments"]["garden"] = {"owns": ["watering the plants"], "notification_webhook_env": "HOOK"}
+
+    live.save(charter)
+    (live.folder / ".env").write_text("HOOK=not set up yet")
+
+    up.until(lambda: up.children() != before and live.healthy())
+    assert [name for name, pid in up.children().items() if pid != before[name]] == ["edge"]
+
+
 @pytest.mark.parametrize("name", ["core", "edge", "redis"])
 def test_a_killed_process_is_started_again_and_nothing_accepted_is_lost(live, name):
     before = send(live)
@@ -134,8 +146,8 @@ def test_sigterm_finishes_the_work_under_way_and_then_stops_everything(box):
     assert any(b"webhook.delivered" in file.read_bytes() for file in box.home.rglob("*.aof"))
 
 
-def test_workers_run_apart_and_a_message_waits_for_one_that_has_never_run(redis_url):
-    with Sandbox(FLEETBUS_REDIS_URL=redis_url) as box:
+def test_workers_run_apart_and_ride_out_an_outage_of_redis():
+    with RedisServer(appendfsync="everysec") as server, Sandbox(FLEETBUS_REDIS_URL=server.url) as box:
         web = box.worker("web")
         conversation = send(box)
         assert box.http("GET", "/healthz") == (503, {"error": "No worker is running for: router, handoff."})
@@ -143,7 +155,15 @@ def test_workers_run_apart_and_a_message_waits_for_one_that_has_never_run(redis_
         others = box.worker("router", "handoff", "notifier")
 
         assert answer(box, conversation) == "Handed to Tech as H-1, waiting for approval."
-        assert "This Redis can lose data: with appendfsync no" in web.log
+        assert "This Redis can lose data: with appendfsync everysec" in web.log
+
+        server.kill()
+        status, refusal = box.http("POST", "/api/messages", {"text": CRASH})
+        assert status == 503 and refusal["error"].startswith("Redis cannot be reached")
+        server.start()
+
+        wait_for(box.healthy)
+        assert answer(box, send(box)).startswith("Handed to Tech")
         assert (web.stop(), others.stop()) == (0, 0)
 
 

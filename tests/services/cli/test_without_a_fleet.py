@@ -7,7 +7,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from services.cli.main import COMMANDS
-from tests.support.processes import free_port, wait_for
+from tests.support.processes import wait_for
+
+
+@pytest.fixture
+def closed_port():
+    """Bound, so that nothing else takes it, but not listening."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
 
 
 def test_help_lists_every_command_and_loads_no_heavy_library(box):
@@ -87,8 +95,8 @@ def test_with_no_fleet_a_command_says_how_to_start_one(box):
 
 
 @pytest.mark.parametrize("words", ["up", "worker handoff", "ask hello"])
-def test_redis_down_is_one_sentence_without_the_password(box, words):
-    result = box.run(*words.split(), FLEETBUS_REDIS_URL=f"redis://:hunter2@127.0.0.1:{free_port()}")
+def test_redis_down_is_one_sentence_without_the_password(box, closed_port, words):
+    result = box.run(*words.split(), FLEETBUS_REDIS_URL=f"redis://:hunter2@127.0.0.1:{closed_port}")
 
     (sentence,) = result.stderr.splitlines()
     assert result.returncode == 1
@@ -153,10 +161,10 @@ def test_ctrl_c_ends_a_download_that_hangs(box, hub, words):
     assert "Traceback" not in waiting.log
 
 
-def test_the_demo_runs_the_main_job_and_touches_no_real_fleet(box):
+def test_the_demo_runs_the_main_job_and_touches_no_real_fleet(box, closed_port):
     box.charter.unlink()
 
-    tour = box.text("demo", FLEETBUS_REDIS_URL=f"redis://127.0.0.1:{free_port()}")
+    tour = box.text("demo", FLEETBUS_REDIS_URL=f"redis://127.0.0.1:{closed_port}")
 
     assert "Handed to Tech as H-1, waiting for approval." in tour
     assert "fleet → Sam: H-1 was completed by Peter." in tour

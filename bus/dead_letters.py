@@ -45,7 +45,7 @@ async def settle(bus: "Bus", name: str, actor: str, *, retry: bool) -> None:
     round_ = await bus.get(_SETTLED, name) or 0
     letter = await bus.read(lambda state: find(state, name))
     (stored,) = await bus.log.stored([letter.event])
-    data = (WorkRetried if retry else WorkDropped)(queue=letter.queue, event=letter.event)
+    data = (WorkRetried if retry else WorkDropped)(queue=letter.queue, key=letter.key, event=letter.event)
     try:
         event = bus.log.decode(stored).then(data, actor, audience=())
     except FleetError:

@@ -15,6 +15,9 @@ class Keys:
     def view(self, name: str) -> str:
         return self.views + name
 
+    def live(self, topic: str) -> str:
+        return f"{self._prefix}live:{topic}"
+
     def once(self, name: str) -> str:
         return f"{self._prefix}once:{name}"
 

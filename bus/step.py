@@ -68,6 +68,9 @@ class Step:
                 operations.append(("cancel", output.name))
         for cell, record in state.changes.items():
             operations.append(self._write(cell, record))
+        for tally, field, amount in state.additions:
+            self.types[key := self._keys.view(tally.name)] = "hash"
+            operations.append(("write", "HINCRBY", key, field, str(amount)))
         state.keep()
         self.operations += operations
         return self

@@ -50,6 +50,13 @@ class Index(Table[int]):
         return f"{record:d}"
 
 
+class Tally(Table[int]):
+    """Counts that any number of workers add to at once. Its only change is `State.add`."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, int)
+
+
 Cell = tuple[Table[Any], str]
 
 
@@ -70,6 +77,7 @@ class State:
         self.records: dict[Cell, Any] = {}
         self.changes: dict[Cell, Any] = {}
         """Since the last `keep` or `undo`."""
+        self.additions: list[tuple[Tally, str, int]] = []
         self._complete = complete
 
     def get(self, table: Table[R], key: str) -> R | None:
@@ -88,12 +96,19 @@ class State:
         """`None` deletes."""
         self.changes[table, key] = record
 
+    def add(self, tally: Tally, key: str, amount: int) -> None:
+        if self._complete:
+            self.put(tally, key, (self.get(tally, key) or 0) + amount)
+        else:
+            self.additions.append((tally, key, amount))
+
     def keep(self) -> None:
         self.records.update(self.changes)
-        self.changes.clear()
+        self.undo()
 
     def undo(self) -> None:
         self.changes.clear()
+        self.additions.clear()
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,9 @@ from schemas.errors import FleetError, suggestion
 OPERATOR = "operator"
 """Whoever holds the operator's token or runs the command line."""
 
+CORE_KIT = "core"
+"""The tools that every agent has."""
+
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _SPAN = r"(\d{1,9}(?:\.\d+)?) *(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?) *"
 
@@ -142,8 +145,10 @@ class Profile(Endpoint, frozen=True):
     color: Annotated[str, AfterValidator(_color)] | None = None
     fallback: Annotated[Endpoint | None, _model_alone] = None
     tools: Names = ()
+    """Whole kits, or single tools as `kit.tool`."""
     approve: Names = ()
-    """Tools whose every call waits for a person."""
+    """Tools or kits whose every call waits for a person."""
+    approval_expires: Duration = "1h"
     allow: Names | None = None
     enabled: bool = True
     busy: Annotated[Literal["queue", "interrupt"], _any_case] = "queue"
@@ -152,6 +157,15 @@ class Profile(Endpoint, frozen=True):
     context_tokens: Annotated[int, Field(ge=1000)] = 100_000
     concurrency: Annotated[int, Field(ge=1, le=10_000)] = 1024
     """Model calls at once, on each worker."""
+
+    @property
+    def kits(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name.partition(".")[0] for name in self.tools))
+
+    def has_tool(self, kit: str, tool: str) -> bool:
+        tool = tool.lower()
+        names = {kit, f"{kit}.{tool}", f"{kit}.{tool.removeprefix(f'{kit}_')}"}
+        return kit == CORE_KIT or not names.isdisjoint(self.tools)
 
     @property
     def endpoints(self) -> tuple[Endpoint, ...]:

@@ -1,5 +1,6 @@
 """What every event has, whatever happened."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
@@ -59,6 +60,11 @@ def position(event_id: str) -> tuple[int, int]:
     """Sorts ids in the log's order."""
     milliseconds, _, sequence = event_id.partition("-")
     return int(milliseconds), int(sequence)
+
+
+def short_id(letter: str, event_id: str) -> str:
+    """A name that people can type, for what no single writer could number."""
+    return f"{letter}-{hashlib.sha256(event_id.encode()).hexdigest()[:8]}"
 
 
 Address = tuple[str, str]

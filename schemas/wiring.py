@@ -4,9 +4,24 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from schemas.envelope import Address, AnyEvent, Body, Wiring
-from schemas.events import handoffs, messages, operations
+from schemas.events import handoffs, memories, messages, operations, tools, turns
 
 ROUTER, HANDOFF, NOTIFIER = "router", "handoff", "notifier"
+CONVERSATION, TOOLS, AGENTS = "conversation", "tools", "agent:"
+
+
+def agent_queue(profile: str) -> str:
+    return AGENTS + profile
+
+
+def step_key(dialogue: str, turn: int, step: str = "") -> str:
+    """A stopped turn's steps never hold up the next one's, and a dead letter's key names its turn."""
+    return f"{turn}|{step}|{dialogue}"
+
+
+def turn_in(key: str) -> tuple[str, int]:
+    turn, _, dialogue = key.split("|", 2)
+    return dialogue, int(turn)
 
 
 def nobody(_: Body) -> list[Address]:
@@ -26,9 +41,32 @@ def whoever_asked(data: handoffs.HandoffRefused | handoffs.HandoffRepeated) -> l
     return [(NOTIFIER, data.conversation)] if data.conversation else []
 
 
+def its_dialogue(data: turns.DialogueEvent | tools.CallEvent) -> list[Address]:
+    return [(CONVERSATION, data.dialogue)]
+
+
+def the_memory_keeper(data: memories.MemoryEvent) -> list[Address]:
+    return [(CONVERSATION, f"memory:{data.profile}:{data.scope}")]
+
+
+def _call_key(call: tools.Call) -> str:
+    return step_key(call.dialogue, call.turn, call.key)
+
+
+def the_turn_behind(data: operations.WorkFailed | operations.WorkRetried) -> list[Address]:
+    is_a_step = data.queue == TOOLS or data.queue.startswith(AGENTS)
+    return [(CONVERSATION, turn_in(data.key)[0])] if is_a_step else []
+
+
+def whoever_waits(data: operations.WorkFailed) -> list[Address]:
+    """The notifier is not asked to report its own failures, which could fail in turn."""
+    return the_turn_behind(data) or ([] if data.queue == NOTIFIER else [(NOTIFIER, data.event)])
+
+
 RECIPIENTS: dict[type[Body], Callable[[Any], Iterable[Address]]] = {
     messages.MessageReceived: lambda data: [(ROUTER, data.conversation)],
     messages.MessageRouted: the_handoff_writer,
+    messages.AgentChosen: nobody,
     messages.QuestionAsked: nobody,
     messages.QuestionDropped: nobody,
     # A key to a webhook, so that a dead one delays only itself.
@@ -37,6 +75,7 @@ RECIPIENTS: dict[type[Body], Callable[[Any], Iterable[Address]]] = {
     handoffs.HandoffRequested: the_handoff_writer,
     handoffs.ChangeRequested: the_handoff_writer,
     handoffs.DeadlinePassed: the_handoff_writer,
+    handoffs.WorkLeft: the_handoff_writer,
     handoffs.HandoffRefused: whoever_asked,
     handoffs.HandoffRepeated: whoever_asked,
     handoffs.HandoffOpened: the_notifier,
@@ -52,15 +91,43 @@ RECIPIENTS: dict[type[Body], Callable[[Any], Iterable[Address]]] = {
     handoffs.HandoffReminded: the_notifier,
     handoffs.HandoffEscalated: the_notifier,
     handoffs.HandoffStalled: the_notifier,
+    handoffs.HandoffGivenUp: the_notifier,
+    turns.TurnRequested: its_dialogue,
+    turns.AgentCommanded: its_dialogue,
+    turns.TurnCancelled: its_dialogue,
+    turns.TurnQueued: nobody,
+    turns.TurnStarted: nobody,
+    turns.ModelRequested: lambda data: [(agent_queue(data.profile), step_key(data.dialogue, data.turn))],
+    turns.ModelAnswered: its_dialogue,
+    turns.ModelUnanswered: its_dialogue,
+    turns.AnswerAccepted: nobody,
+    turns.HistoryCompacted: nobody,
+    turns.AgentReplied: nobody,
+    turns.TurnEnded: nobody,
+    turns.ChatOpened: nobody,
+    tools.ToolsOffered: nobody,
+    tools.ToolRequested: lambda data: [(TOOLS, _call_key(data.call))],
+    tools.ToolStarted: nobody,
+    tools.ToolFinished: its_dialogue,
+    tools.ResultAccepted: nobody,
+    tools.SkillRequested: lambda data: [(agent_queue(data.profile), _call_key(data.call))],
+    tools.ApprovalNeeded: its_dialogue,
+    tools.ApprovalOpened: nobody,
+    tools.ApprovalAnswered: its_dialogue,
+    tools.ApprovalExpired: its_dialogue,
+    tools.ApprovalClosed: nobody,
+    memories.RememberingRequested: the_memory_keeper,
+    memories.ForgettingRequested: the_memory_keeper,
+    memories.MemoryKept: nobody,
+    memories.MemoryForgotten: nobody,
     # Only the handoff writer knows, with no race, whether a dropped department has open work.
     operations.CharterSubmitted: the_handoff_writer,
     operations.CharterApplied: nobody,
     operations.CharterRefused: nobody,
     operations.TokenCreated: nobody,
     operations.TokenRevoked: nobody,
-    # The notifier is not asked to report its own failures, which could fail in turn.
-    operations.WorkFailed: lambda data: [] if data.queue == NOTIFIER else [(NOTIFIER, data.event)],
-    operations.WorkRetried: nobody,
+    operations.WorkFailed: whoever_waits,
+    operations.WorkRetried: the_turn_behind,
     operations.WorkDropped: nobody,
 }
 

@@ -5,11 +5,12 @@ from typing import Literal, get_args
 
 from schemas.envelope import Body
 from schemas.errors import Reason
+from schemas.events.tools import Call
 
 OpenStatus = Literal["blocked", "ready", "running", "returned"]
 Status = Literal[OpenStatus, "done", "rejected", "cancelled"]
 Verb = Literal["approve", "reject", "reassign", "claim", "complete", "close", "cancel", "reopen", "comment"]
-Hold = Literal["approval", "not_allowed", "loop", "hop_limit"]
+Hold = Literal["approval", "not_allowed", "loop", "hop_limit", "agent_gave_up"]
 """Why a handoff waits for a person."""
 
 OPEN: tuple[Status, ...] = get_args(OpenStatus)
@@ -29,6 +30,8 @@ class HandoffRequested(Body, frozen=True):
     parent: str | None = None
     """The handoff whose work this one serves."""
     conversation: str | None = None
+    call: Call | None = None
+    """The tool call that waits for the decision."""
 
 
 class ChangeRequested(Body, frozen=True):
@@ -39,6 +42,17 @@ class ChangeRequested(Body, frozen=True):
     to: str | None = None
     conversation: str | None = None
     """Where to answer, when it was typed as a chat command."""
+    call: Call | None = None
+    question: bool = False
+    """The comment asks the requester for more."""
+
+
+class WorkLeft(Body, frozen=True):
+    """An agent has stopped working on a handoff that it did not finish."""
+
+    type = "handoff.work_left"
+    handoff: str
+    why: str
 
 
 class DeadlinePassed(Body, frozen=True):
@@ -90,6 +104,8 @@ class HandoffOpened(HandoffEvent, frozen=True):
     origin: str | None = None
     ticket_id: str | None = None
     parent: str | None = None
+    asked_in: str | None = None
+    """The dialogue of the agent that asked."""
 
 
 class HandoffMoved(HandoffEvent, frozen=True):
@@ -116,6 +132,8 @@ class HandoffRejected(HandoffEvent, frozen=True):
 
 class HandoffClaimed(HandoffEvent, frozen=True):
     type = "handoff.claimed"
+    automatic: bool = False
+    """The department's own agent took it as soon as it was ready."""
 
 
 class HandoffCompleted(HandoffEvent, frozen=True):
@@ -136,6 +154,13 @@ class HandoffReopened(HandoffEvent, frozen=True):
 
 class HandoffCommented(HandoffEvent, frozen=True):
     type = "handoff.commented"
+    question: bool = False
+
+
+class HandoffGivenUp(HandoffEvent, frozen=True):
+    """Its agent did not finish, so it waits for a person."""
+
+    type = "handoff.given_up"
 
 
 class HandoffReminded(HandoffEvent, frozen=True):

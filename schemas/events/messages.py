@@ -4,6 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import BaseModel
 
+from schemas.charter import Charter
 from schemas.envelope import Body
 
 
@@ -19,6 +20,18 @@ class MessageReceived(Said, frozen=True):
     type = "message.received"
     role = "person"
     to: str | None = None
+    room: str | None = None
+    """Set when others than the person can read along."""
+    open_room: bool = False
+    unthreaded: bool = False
+    """The conversation never ends, as a DM does not, so its subject may change."""
+    about: str | None = None
+    """The handoff or approval that a command means when it names none."""
+    background: tuple[str, ...] = ()
+    """The ids of events whose text an agent reads first."""
+    unverified: bool = False
+    """The background holds words of people who are not allowed to use the fleet."""
+    live: bool = False
 
 
 class Candidate(BaseModel, frozen=True, defer_build=True):
@@ -44,6 +57,18 @@ class MessageRouted(Body, frozen=True):
     """A follow-up's text, for the handoff that is open in this conversation."""
 
 
+class AgentChosen(Body, frozen=True):
+    """An agent takes the request, and the conversation stays with it."""
+
+    type = "message.agent_chosen"
+    conversation: str
+    agent: str
+    how: Literal["sure", "picked", "addressed"]
+    charter: str
+    addressed: str | None = None
+    candidates: tuple[Candidate, ...] = ()
+
+
 class QuestionAsked(Said, frozen=True):
     """The router was not sure, so the person picks."""
 
@@ -66,6 +91,8 @@ class NoticePosted(Said, frozen=True):
     role = "fleet"
     handoff: str | None = None
     status: str | None = None
+    approval: str | None = None
+    """The approval that it asks for."""
     webhook: str | None = None
     """The department whose webhook gets it too."""
 
@@ -78,3 +105,16 @@ class WebhookDelivered(Body, frozen=True):
 def inbox_of(department: str) -> str:
     """The conversation in which a department is told things."""
     return f"@{department}"
+
+
+def inbox_notice(
+    charter: Charter, department: str, text: str, handoff: str | None = None, status: str | None = None
+) -> NoticePosted:
+    entry = charter.departments.get(department)
+    return NoticePosted(
+        conversation=inbox_of(department),
+        text=text,
+        handoff=handoff,
+        status=status,
+        webhook=department if entry and entry.has_webhook else None,
+    )

@@ -54,6 +54,7 @@ class WorkFailed(Body, frozen=True):
 
 class LetterSettled(Body, frozen=True):
     queue: str
+    key: str
     event: str
 
 

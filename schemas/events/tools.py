@@ -3,12 +3,9 @@
 from typing import Any, Literal
 
 from schemas.envelope import Body
-from schemas.events.turns import Setting, Value
+from schemas.events.turns import DialogueEvent, Setting, Value
 
 Result = Literal["read", "changed", "error", "denied", "unknown", "repeat"]
-
-CORE_KIT = "core"
-"""The tools that every agent has."""
 
 
 class ToolSpec(Value, frozen=True):
@@ -42,6 +39,14 @@ class Call(Value, frozen=True):
 
 class CallEvent(Body, frozen=True):
     call: Call
+
+    @property
+    def dialogue(self) -> str:
+        return self.call.dialogue
+
+    @property
+    def turn(self) -> int:
+        return self.call.turn
 
 
 class ToolRequested(CallEvent, frozen=True):
@@ -102,30 +107,20 @@ class ApprovalOpened(CallEvent, frozen=True):
     expires: int
 
 
-class ApprovalAnswered(Body, frozen=True):
+class ApprovalAnswered(DialogueEvent, frozen=True):
     type = "approval.answered"
-    dialogue: str
     approval: str
     granted: bool
-    conversation: str | None = None
-    """Where to answer, when it was typed as a chat command."""
+    conversation: str
+    """Where it was typed."""
 
 
-class ApprovalExpired(Body, frozen=True):
+class ApprovalExpired(DialogueEvent, frozen=True):
     type = "approval.expired"
-    dialogue: str
     approval: str
 
 
-class ApprovalClosed(Body, frozen=True):
+class ApprovalClosed(DialogueEvent, frozen=True):
     type = "approval.closed"
-    dialogue: str
     approval: str
     verdict: Literal["approved", "denied", "expired", "withdrawn"]
-
-
-class ApprovalRefused(Body, frozen=True):
-    """The answer does not count."""
-
-    type = "approval.refused"
-    sentence: str

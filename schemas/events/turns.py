@@ -13,6 +13,9 @@ Ending = Literal["answered", "stopped", "failed", "limit", "skipped"]
 Finish = Literal["stop", "length", "refusal"]
 AgentCommand = Literal["stop", "status", "reset", "new", "chats", "resume", "retry"]
 
+ANSWER = "answer"
+"""What an agent awaits once it has asked a handoff's requester for more."""
+
 
 class Value(BaseModel, frozen=True, defer_build=True, hide_input_in_errors=True):
     """A part of an event."""
@@ -80,6 +83,7 @@ class TurnRequested(DialogueEvent, frozen=True):
 class AgentCommanded(DialogueEvent, frozen=True):
     type = "turn.commanded"
     command: AgentCommand
+    setting: Setting
     argument: str = ""
 
 
@@ -97,6 +101,8 @@ class Order(Value, frozen=True):
     trail: str
     person: str | None
     audience: tuple[str, ...]
+    retries: int | None = None
+    """The failed turn that this tries again."""
 
 
 class TurnQueued(DialogueEvent, frozen=True):
@@ -109,8 +115,7 @@ class TurnStarted(DialogueEvent, frozen=True):
     turn: int
     order: Order
     queued: bool = False
-    again: bool = False
-    """A retry: its input is in the history already."""
+    adds_input: bool = True
 
 
 class TurnEvent(DialogueEvent, frozen=True):
@@ -171,7 +176,7 @@ class ModelUnanswered(TurnEvent, frozen=True):
     """The call was not made, or its prompt did not fit."""
 
     type = "model.unanswered"
-    why: Literal["overflow", "trail_budget", "token_budget", "stopped"]
+    why: Literal["overflow", "trail_budget", "token_budget"]
 
 
 class AnswerAccepted(TurnEvent, frozen=True):
@@ -179,13 +184,14 @@ class AnswerAccepted(TurnEvent, frozen=True):
 
     type = "turn.answer_accepted"
     answer: str
+    calls: int
     tokens: int
+    """How much of the model's context the history now fills."""
 
 
 class HistoryCompacted(TurnEvent, frozen=True):
     type = "history.compacted"
     summary: str
-    start: int
 
 
 class AgentReplied(Said, frozen=True):

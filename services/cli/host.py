@@ -4,68 +4,18 @@ import asyncio
 import os
 import signal
 import sys
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
 
 from bus.core import Bus
-from bus.handlers import Worker
 from bus.worker import serve
-from schemas.charter_file import LocalCharter
 from schemas.settings import DEFAULT_PORT
 from schemas.wiring import HANDOFF, ROUTER
 from services.cli.site import Site
 from services.cli.terminal import command, log_to_stderr
+from services.cli.workers import MAKERS, Host
 
-
-@dataclass(frozen=True)
-class Host:
-    site: Site
-    bus: Bus
-    resources: AsyncExitStack
-
-
-# Each worker is imported where it is made, so that a process pays only for the libraries of its own.
-
-
-async def _router(host: Host) -> list[Worker]:
-    from services.router.encoder import Encoder
-    from services.router.model_files import encoder_folder
-    from services.router.worker import worker
-
-    return [worker(host.bus, Encoder(encoder_folder(host.site.settings.encoder)))]
-
-
-async def _handoff(_: Host) -> list[Worker]:
-    from services.handoff import WORKER
-
-    return [WORKER]
-
-
-async def _notifier(host: Host) -> list[Worker]:
-    import aiohttp
-
-    from services.notifier import worker
-    from services.notifier.webhooks import Webhooks
-
-    # No limit on connections and no cookies: one department's webhook must not affect another's.
-    session = aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()
-    )
-    http, site = await host.resources.enter_async_context(session), host.site
-    return [
-        worker(
-            host.bus, Webhooks(http, LocalCharter(site.settings.fleet), site.environment, site.webhook_secret)
-        )
-    ]
-
-
-_QUEUE_WORKERS: dict[str, Callable[[Host], Awaitable[list[Worker]]]] = {
-    "router": _router,
-    "handoff": _handoff,
-    "notifier": _notifier,
-}
-WORKERS = ("web", *_QUEUE_WORKERS)
+WORKERS = ("web", *MAKERS)
 
 
 def stop_signal() -> asyncio.Event:
@@ -75,11 +25,13 @@ def stop_signal() -> asyncio.Event:
     return stop
 
 
-async def run_workers(site: Site, bus: Bus, names: Sequence[str], stop: asyncio.Event) -> None:
+async def run_workers(
+    site: Site, bus: Bus, names: Sequence[str], stop: asyncio.Event, departments: Sequence[str] = ()
+) -> None:
     settings = site.settings
     async with AsyncExitStack() as resources:
-        host = Host(site, bus, resources)
-        workers = [each for name in names if name != "web" for each in await _QUEUE_WORKERS[name](host)]
+        host = Host(site, bus, resources, departments)
+        workers = [each for name in names if name != "web" for each in await MAKERS[name](host)]
         if "web" in names or settings.port:
             from services.web.server import application, listening
 

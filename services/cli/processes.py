@@ -12,6 +12,7 @@ from services.cli.site import Site
 _HARMLESS = re.compile(
     r"PATH|HOME|USER|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|PYTHON\w+|(DY)?LD_LIBRARY_PATH|SSL_CERT_(FILE|DIR)"
 )
+_PROXY = re.compile("(https?|no)_proxy", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Process:
     name: str
     workers: tuple[str, ...]
     environment: dict[str, str]
+    read_at_start: object = None
+    """The part of the charter whose change needs a new process."""
 
     @property
     def command(self) -> list[str]:
@@ -39,6 +42,7 @@ def plan(site: Site, charter: Charter, encoder: Path, metrics: Path) -> dict[str
         # Each text is encoded on one thread, and idle pools of others only take memory.
         "OPENBLAS_NUM_THREADS": "1",
     }
+    proxies = named(*filter(_PROXY.fullmatch, site.environment))
     edge = named(*(each.notification_webhook_env for each in charter.departments.values())) | {
         "FLEETBUS_HOST": settings.host,
         "FLEETBUS_PORT": str(settings.port or DEFAULT_PORT),
@@ -47,6 +51,13 @@ def plan(site: Site, charter: Charter, encoder: Path, metrics: Path) -> dict[str
     }
     processes = [
         Process("edge", ("web", "notifier"), common | edge),
-        Process("core", ("router", "handoff"), common | {"FLEETBUS_ENCODER": str(encoder)}),
+        Process("core", ("router", "handoff", "conversation"), common | {"FLEETBUS_ENCODER": str(encoder)}),
     ]
+    if agents := charter.agents:
+        keys = named(*(each.key_variable for profile in agents.values() for each in profile.endpoints))
+        queues = {charter.profile_of(agent): profile.concurrency for agent, profile in agents.items()}
+        processes += [
+            Process("agent", ("agent",), common | proxies | keys, queues),
+            Process("tools", ("tools",), common | proxies),
+        ]
     return {process.name: process for process in processes}

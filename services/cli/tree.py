@@ -5,9 +5,11 @@ from textwrap import shorten
 from typing import Any
 
 from schemas.envelope import position
+from schemas.events.turns import agent_in
 
 Described = dict[str, Any]
 
+_BOOKKEEPING = ("turn.answer_accepted", "tool.result_accepted")
 _HOW = {
     "sure": "the router was sure",
     "picked": "the person picked it",
@@ -17,6 +19,7 @@ _HOW = {
 
 
 def draw(events: list[Described]) -> str:
+    events = [event for event in events if event["type"] not in _BOOKKEEPING]
     known = {event["id"] for event in events}
     effects: dict[str | None, list[Described]] = {}
     for event in events:
@@ -52,6 +55,20 @@ def _detail(kind: str, data: Described) -> str:
     match kind:
         case "message.routed":
             return f"to {data['department']}, {_HOW[data['how']]}{_evidence(data)}"
+        case "message.agent_chosen":
+            return f"{data['agent']}, {_HOW[data['how']]}{_evidence(data)}"
+        case "turn.started":
+            return f"{agent_in(data['dialogue'])}, for a {data['order']['request']['occasion']}"
+        case "turn.ended":
+            return str(data["ending"])
+        case "model.answered":
+            reply, usage = data["reply"], data["reply"]["usage"]
+            calls = "".join(f", calls {call['name']}" for call in reply["calls"])
+            return f"{reply['model']}, {usage['input']:,} tokens in and {usage['output']:,} out{calls}"
+        case "tool.requested" | "tool.finished":
+            return " ".join(filter(None, [data["call"]["tool"], data.get("result"), quote]))
+        case "approval.closed":
+            return f"{data['approval']} {data['verdict']}"
         case "question.asked":
             return " or ".join(each["department"] for each in data["candidates"]) + "?"
         case "notice.posted":
@@ -65,7 +82,8 @@ def _detail(kind: str, data: Described) -> str:
             return f"{data['handoff']} is {data['status']} with {data['to']} {quote}".rstrip()
         case _:
             return quote or next(
-                (data[key] for key in ("handoff", "department", "version") if key in data), ""
+                (data[key] for key in ("handoff", "department", "version", "approval", "why") if key in data),
+                "",
             )
 
 

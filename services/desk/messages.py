@@ -28,7 +28,10 @@ async def send(caller: Caller, message: NewMessage) -> Receipt:
     message_id = caller.own(message.id) if message.id else caller.new_id()
     trail = trail_of(message_id)
     conversation = caller.own(message.conversation or trail.removeprefix("T-"))
-    event = caller.event(MessageReceived(conversation=conversation, text=message.text, to=to), trail)
+    received = MessageReceived(
+        conversation=conversation, text=message.text, to=to, live=message.live, unthreaded=message.unthreaded
+    )
+    event = caller.event(received, trail)
     event_id = await caller.bus.publish(event, once=f"message:{message_id}")
     shown = message.conversation or conversation
     if message.id:
@@ -39,18 +42,24 @@ async def send(caller: Caller, message: NewMessage) -> Receipt:
     return Receipt(message.id or message_id, shown, trail, event_id)
 
 
-async def read(caller: Caller, conversation: str) -> list[dict[str, Any]]:
+def readable(caller: Caller, conversation: str) -> str:
+    """The full id of a conversation that the caller may read."""
     if conversation.startswith("@"):
-        department = caller.charter.department(conversation[1:])
+        department = caller.charter.addressee(conversation[1:])
         full_id, allowed = f"@{department}", department in caller.departments
     else:
         full_id = caller.scoped(conversation)
         allowed = caller.owns(full_id)
-    if allowed or caller.admin:
-        events = await caller.bus.log.listed(conversation_listing(full_id))
-        if events or conversation.startswith("@"):
-            return [line(event) for event in events]
-    raise FleetError(f"There is no conversation '{conversation[:80]}' that you may read.", "unknown")
+    if not (allowed or caller.admin):
+        raise _unknown(conversation)
+    return full_id
+
+
+async def read(caller: Caller, conversation: str) -> list[dict[str, Any]]:
+    events = await caller.bus.log.listed(conversation_listing(readable(caller, conversation)))
+    if not (events or conversation.startswith("@")):
+        raise _unknown(conversation)
+    return [line(event) for event in events]
 
 
 async def replies(caller: Caller, receipt: Receipt) -> AsyncIterator[AnyEvent]:
@@ -69,3 +78,7 @@ def line(event: AnyEvent) -> dict[str, Any]:
     author = "fleet" if said.role == "fleet" else event.actor.removeprefix("agent:")
     facts = {"id": event.id, "time": iso(event.time), "trail": event.trail}
     return {"role": said.role, "author": author, "text": said.text, **facts}
+
+
+def _unknown(conversation: str) -> FleetError:
+    return FleetError(f"There is no conversation '{conversation[:80]}' that you may read.", "unknown")

@@ -75,6 +75,8 @@ class NewMessage(Request, frozen=True):
     to: Id = ""
     conversation: Id = ""
     id: Id = ""
+    live: bool = False
+    unthreaded: bool = False
 
 
 class NewHandoff(Request, frozen=True):

@@ -38,6 +38,7 @@ def requested(state: State, event: AnyEvent, request: HandoffRequested) -> list[
         ticket_id=request.ticket_id,
         parent=parent.id if parent else None,
         conversation=request.conversation,
+        asked_in=request.call.dialogue if request.call else None,
         **start_with(charter, chain, event.person or event.actor, event.time),
     )
     return record(event, event.actor, opened, parent.trail if parent else event.trail, None)

@@ -11,7 +11,7 @@ from schemas.errors import FleetError
 from schemas.events import handoffs as events
 from schemas.events.handoffs import OPEN, ChangeRequested, Status, Verb
 from services.handoff.outcomes import already_open, change, start_with
-from services.views.access import Viewer
+from services.views.access import Viewer, is_agent
 from services.views.charters import CURRENT, current_charter
 from services.views.handoffs import HANDOFFS, Handoff
 
@@ -55,7 +55,9 @@ def requested(state: State, event: AnyEvent, request: ChangeRequested) -> list[O
         raise FleetError(f"There is no handoff {request.handoff}.", "unknown")
     rule = RULES[request.verb]
     _check_right(Viewer(event.actor, charter), handoff, request.verb)
-    if handoff.status not in rule.when:
+    # People may take over at once from an agent that gave up.
+    takes_over = handoff.hold == "agent_gave_up" and "ready" in rule.when and not is_agent(event.actor)
+    if handoff.status not in rule.when and not takes_over:
         standing, next_verb = _STANDING[handoff.status]
         advice = f"The next step is: fleetbus handoff {next_verb} {handoff.id}"
         raise FleetError(f"{handoff.id} {standing}, so it cannot be {rule.done}. {advice}", "conflict")
@@ -106,7 +108,7 @@ def _effect(
         case _:
             if not request.note:
                 raise FleetError(f"A comment on {handoff.id} needs a note.")
-            return {}
+            return {"question": request.question}
 
 
 def _new_owner(state: State, charter: Charter, handoff: Handoff, name: str | None) -> str:

@@ -7,7 +7,8 @@ from schemas.charter import Charter
 from schemas.envelope import AnyEvent
 from schemas.events import handoffs as events
 from schemas.events.handoffs import HandoffEvent, Hold
-from schemas.events.messages import NoticePosted, inbox_of
+from schemas.events.messages import NoticePosted, inbox_notice
+from schemas.events.turns import work_in
 from services.views.access import own_audience
 from services.views.charters import CURRENT, current_charter
 from services.views.handoffs import HANDOFFS, Handoff
@@ -20,8 +21,9 @@ _WAITING: dict[Hold | None, str] = {
     "not_allowed": "waiting for approval, since the requester may not use its agent",
     "loop": "waiting for approval, since the work has come round in a loop",
     "hop_limit": "waiting for approval, since the work has been passed on too many times",
+    "agent_gave_up": "waiting for a person, since its agent did not finish",
 }
-_ARRIVALS = (events.HandoffOpened, events.HandoffMoved, events.HandoffReopened)
+_ARRIVALS = (events.HandoffOpened, events.HandoffMoved, events.HandoffReopened, events.HandoffGivenUp)
 _OWNERS_OWN_STEPS = (
     events.HandoffApproved,
     events.HandoffRejected,
@@ -64,7 +66,9 @@ class _News:
         if isinstance(data, events.HandoffReminded):
             yield self._to_department(data.to, self._headline())
             return
-        if handoff.conversation:
+        if isinstance(data, events.HandoffClaimed) and data.automatic:
+            return
+        if handoff.conversation and not work_in(handoff.conversation):
             yield self._to_person(handoff.conversation, handoff.requester)
         if data.conversation and data.conversation != handoff.conversation:
             yield self._to_person(data.conversation, self._event.actor)
@@ -94,6 +98,10 @@ class _News:
             case events.HandoffCompleted(status="returned"):
                 asker = label(self._handoff.origin or "")
                 return f"{name} was completed by {who}, and is back with {asker} to close."
+            case events.HandoffGivenUp():
+                return f"{name} is with {owner}, {_WAITING[data.hold]}."
+            case events.HandoffCommented(question=True):
+                return f"{who} needs more for {name}. Answer here, or with: /comment {name} ANSWER"
             case events.HandoffCommented():
                 return f"{name} has a comment from {who}."
             case events.HandoffReminded():
@@ -128,12 +136,5 @@ class _News:
         return self._event.then(notice, ACTOR, audience=own_audience(reader))
 
     def _to_department(self, name: str, text: str) -> AnyEvent:
-        department = self._charter.departments.get(name)
-        notice = NoticePosted(
-            conversation=inbox_of(name),
-            text=text,
-            handoff=self._data.handoff,
-            status=self._data.status,
-            webhook=name if department and department.has_webhook else None,
-        )
+        notice = inbox_notice(self._charter, name, text, self._data.handoff, self._data.status)
         return self._event.then(notice, ACTOR, audience=(f"department:{name}",))

@@ -1,66 +1,113 @@
-"""Chat commands. They start with `/`, or with `!` since chat clients keep `/` for themselves."""
+"""Turns a chat command into a request to whoever can answer it."""
 
 import re
-from dataclasses import dataclass
 
-from schemas.envelope import AnyEvent, Event
+from bus.views import State
+from schemas.commands import AGENT_COMMANDS, HELP, Command
+from schemas.envelope import AnyEvent
 from schemas.events.handoffs import VERBS, ChangeRequested, Verb, handoff_id
-from schemas.events.messages import MessageReceived, NoticePosted, QuestionDropped
-from services.views.threads import Thread
+from schemas.events.memories import EVERYONE, ForgettingRequested
+from schemas.events.messages import QuestionDropped
+from schemas.events.tools import ApprovalAnswered
+from schemas.events.turns import AgentCommand, AgentCommanded, dialogue_of
+from services.router.case import ROUTER, Case
+from services.views.dialogues import APPROVALS, DIALOGUES
+from services.views.memories import may_forget, recalled
 
-ROUTER = "worker:router"
-
-HELP = """Say what you need, and it goes to the department that owns it. Commands:
-/approve, /reject, /claim, /complete, /close, /cancel, /reopen, /comment H-42 [note]
-/reassign H-42 DEPARTMENT [note]
-/stop drops the question that waits for your answer
-/new starts a new request in this conversation"""
-
-_COMMAND = re.compile(r"[/!]([a-z]+)(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
+_APPROVAL = re.compile(r"a-([0-9a-f]+)[.,]?(\s.*)?", re.IGNORECASE | re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Command:
-    name: str
-    rest: str
+def run(state: State, command: Command, case: Case) -> AnyEvent:
+    about = case.event.data.about or ""
+    if command.name in ("approve", "deny") and (named := _APPROVAL.fullmatch(command.rest or about)):
+        return _approval(state, case, f"A-{named[1].lower()}", granted=command.name == "approve")
+    if command.name == "deny" or (command.name == "approve" and not (command.rest or about)):
+        return case.notice(_name_the_request(state, case, command.name))
+    if verb := next((verb for verb in VERBS if verb == command.name), None):
+        return _change(case, verb, command.rest)
+    if name := next((name for name in AGENT_COMMANDS if name == command.name), None):
+        return _for_the_agent(case, name, command.rest)
+    return _memory(state, case, command.rest.split()) if command.name == "memory" else case.notice(HELP)
 
 
-def parse(text: str) -> Command | None:
-    """Only known words count, so `/etc/hosts is wrong` and `!urgent` are requests."""
-    match = _COMMAND.fullmatch(text.strip())
-    if match and match[1].lower() in (*VERBS, "help", "stop", "new", "reset"):
-        return Command(match[1].lower(), match[2] or "")
-    return None
-
-
-def run(command: Command, event: Event[MessageReceived], thread: Thread | None) -> AnyEvent:
-    conversation = event.data.conversation
-    for verb in VERBS:
-        if verb == command.name:
-            return _change(verb, command.rest, event)
-    if command.name == "help":
-        return _notice(event, HELP)
-    if command.name == "stop" and not (thread and thread.waiting):
-        return _notice(event, "Nothing is under way here.")
-    text = (
-        "Stopped: that request goes nowhere."
-        if command.name == "stop"
-        else "The next message is a new request."
-    )
-    return event.then(QuestionDropped(conversation=conversation, text=text), ROUTER)
-
-
-def _change(verb: Verb, rest: str, event: Event[MessageReceived]) -> AnyEvent:
-    words = rest.split(None, 2 if verb == "reassign" else 1)
-    if not words or not (handoff := handoff_id(words.pop(0))):
-        return _notice(event, f"Name the handoff, as in: /{verb} H-42")
-    to = words.pop(0) if verb == "reassign" and words else None
-    note = words[0] if words else None
+def _change(case: Case, verb: Verb, rest: str) -> AnyEvent:
+    first, *after = rest.split(None, 1) or [""]
+    about = handoff_id(case.event.data.about or "")
+    # In a handoff's own thread, a note may well start with a number.
+    if (handoff := handoff_id(first)) and not (about and first[:1].isdigit()):
+        rest = "".join(after)
+    elif not (handoff := about):
+        return case.notice(f"Name the handoff, as in: /{verb} H-42")
+    to, *note = (rest.split(None, 1) or [""]) if verb == "reassign" else ("", rest)
     request = ChangeRequested(
-        handoff=handoff, verb=verb, note=note, to=to, conversation=event.data.conversation
+        handoff=handoff, verb=verb, note="".join(note) or None, to=to or None, conversation=case.conversation
     )
-    return event.then(request, event.actor)
+    return case.event.then(request, case.event.actor)
 
 
-def _notice(event: Event[MessageReceived], text: str) -> AnyEvent:
-    return event.then(NoticePosted(conversation=event.data.conversation, text=text), ROUTER)
+def _approval(state: State, case: Case, name: str, *, granted: bool) -> AnyEvent:
+    if (approval := state.get(APPROVALS, name)) is None:
+        return case.notice(f"No request called {name[:20]} waits for an answer.")
+    answer = ApprovalAnswered(
+        dialogue=approval.dialogue, approval=name, granted=granted, conversation=case.conversation
+    )
+    return case.event.then(answer, case.event.actor)
+
+
+def _name_the_request(state: State, case: Case, command: str) -> str:
+    dialogue = state.get(DIALOGUES, dialogue_of(case.agent, case.conversation)) if case.agent else None
+    if dialogue and dialogue.turn and dialogue.turn.approvals:
+        return f"Name the request: /{command} {' or '.join(dialogue.turn.approvals)}"
+    if command == "deny":
+        return "Name the request, as its notice shows. To turn a handoff down: /reject H-42"
+    return "Name the handoff, as in: /approve H-42"
+
+
+def _for_the_agent(case: Case, command: AgentCommand, argument: str) -> AnyEvent:
+    is_asked = bool(case.thread and case.thread.waiting)
+    if (agent := case.agent) and not is_asked:
+        if not case.may_use(agent):
+            return case.not_allowed(agent)
+        dialogue = dialogue_of(agent, case.conversation)
+        data = AgentCommanded(
+            dialogue=dialogue, command=command, argument=argument[:200], setting=case.setting
+        )
+        return case.event.then(data, case.event.actor)
+    if command in ("new", "reset") or (command == "stop" and is_asked):
+        text = (
+            "Stopped: that request goes nowhere."
+            if command == "stop"
+            else "The next message is a new request."
+        )
+        return case.event.then(QuestionDropped(conversation=case.conversation, text=text), ROUTER)
+    if command == "status" and is_asked:
+        return case.notice("A question waits for your answer.")
+    return case.notice(
+        "Nothing is under way here." if command in ("stop", "status") else "No agent is here yet."
+    )
+
+
+def _memory(state: State, case: Case, words: list[str]) -> AnyEvent:
+    charter, person = case.charter, case.event.person
+    agents = [case.agent] if case.agent else charter.agents
+    profiles = sorted({charter.profile_of(agent) for agent in agents if case.may_use(agent)})
+    memories = recalled(state, profiles, person, case.setting.room)
+    if len(words) != 2 or words[0].lower() != "forget":
+        lines = [
+            f"{each.id} ({each.profile}{', for everyone' * (each.scope == EVERYONE)}): {each.text}"
+            for each in memories
+        ]
+        return case.notice(
+            "\n".join([*lines, "To remove one: /memory forget ID"])
+            if lines
+            else "Nothing is remembered here."
+        )
+    memory = next((each for each in memories if each.id.lower() == words[1].lower()), None)
+    if memory is None:
+        return case.notice("There is no such memory here. See them with: /memory")
+    if not may_forget(charter, person, memory):
+        return case.notice(f"{memory.id} is for everyone, so only a member or an admin may remove it.")
+    request = ForgettingRequested(
+        profile=memory.profile, scope=memory.scope, memory=memory.id, conversation=case.conversation
+    )
+    return case.event.then(request, case.event.actor)

@@ -2,9 +2,11 @@
 
 from bus.core import Bus
 from schemas.wiring import WIRING
-from services.views import charters, handoffs, threads, tokens
+from services.views import charters, dialogues, handoffs, memories, spending, threads, tokens, toolkits
 
-VIEWS = (charters.VIEW, handoffs.VIEW, threads.VIEW, tokens.VIEW)
+VIEWS = tuple(
+    module.VIEW for module in (charters, dialogues, handoffs, memories, spending, threads, tokens, toolkits)
+)
 
 
 def fleet_bus(url: str) -> Bus:

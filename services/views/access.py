@@ -12,6 +12,10 @@ def own_audience(actor: str) -> tuple[str, ...]:
     return (f"person:{actor}",)
 
 
+def is_agent(actor: str) -> bool:
+    return actor.startswith("agent:")
+
+
 @dataclass(frozen=True)
 class Viewer:
     """A person or an agent, with the rights that this charter gives them."""

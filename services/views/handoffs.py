@@ -32,6 +32,11 @@ class Handoff:
     approver: str | None = None
     claimed_by: str | None = None
     resolution: str | None = None
+    asked_in: str | None = None
+    comments_in: tuple[str, ...] = ()
+    """The ids of the events that hold its latest comments."""
+    asking: bool = False
+    """Its agent waits for the requester's answer."""
 
     @property
     def number(self) -> int:
@@ -49,6 +54,10 @@ OPEN_FOR = Table("handoffs:open", str)
 """The open handoff for each key that `request_key` and `ticket_key` make."""
 LATEST_IN = Table("handoffs:conversations", str)
 """The last handoff that the router opened for a conversation."""
+ASKING_IN = Table("handoffs:questions", str)
+"""The last handoff about which an agent put a question in a conversation."""
+
+_COMMENTS_KEPT = 20
 
 
 def request_key(origin: str | None, to: str, ticket_id: str) -> str:
@@ -69,17 +78,27 @@ def find(state: State, table: Table[str], key: str) -> Handoff | None:
     return state.get(HANDOFFS, handoff_id) if handoff_id else None
 
 
+def is_with_agent(handoff: Handoff | None, agent: str) -> bool:
+    return handoff is not None and handoff.status == "running" and handoff.claimed_by == f"agent:{agent}"
+
+
+def after_event(before: Handoff | None, event: Event[HandoffEvent]) -> Handoff:
+    if isinstance(event.data, events.HandoffOpened):
+        return _opened(event, event.data)
+    assert before is not None
+    return _changed(before, event)
+
+
 def _evolve(state: State, event: Event[HandoffEvent]) -> None:
     data = event.data
+    before = None if isinstance(data, events.HandoffOpened) else state.get(HANDOFFS, data.handoff)
+    after = after_event(before, event)
     if isinstance(data, events.HandoffOpened):
-        before, after = None, _opened(event, data)
         state.put(COUNTS, "opened", after.number)
         if data.conversation and data.routed:
             state.put(LATEST_IN, data.conversation, after.id)
-    else:
-        before = state.get(HANDOFFS, data.handoff)
-        assert before is not None
-        after = _changed(before, data, event.actor)
+    if after.asking and after.conversation:
+        state.put(ASKING_IN, after.conversation, after.id)
     state.put(HANDOFFS, after.id, after)
     if before is None or (before.status, before.to) != (after.status, after.to):
         _refile(state, before, after)
@@ -107,12 +126,20 @@ def _opened(event: Event[HandoffEvent], data: events.HandoffOpened) -> Handoff:
         intake=data.intake,
         hold=data.hold,
         deadline=data.deadline,
+        asked_in=data.asked_in,
     )
 
 
-def _changed(handoff: Handoff, data: HandoffEvent, actor: str) -> Handoff:
+def _changed(handoff: Handoff, event: Event[HandoffEvent]) -> Handoff:
+    data, actor = event.data, event.actor
     handoff = replace(
-        handoff, status=data.status, to=data.to, updated_at=data.at, deadline=data.deadline, hold=data.hold
+        handoff,
+        status=data.status,
+        to=data.to,
+        updated_at=data.at,
+        deadline=data.deadline,
+        hold=data.hold,
+        asking=handoff.asking and data.status == "running",
     )
     if isinstance(data, events.HandoffMoved | events.HandoffReopened):
         handoff = replace(handoff, reminded=False, approver=None, claimed_by=None, resolution=None)
@@ -125,6 +152,12 @@ def _changed(handoff: Handoff, data: HandoffEvent, actor: str) -> Handoff:
             return replace(handoff, claimed_by=actor)
         case events.HandoffCompleted():
             return replace(handoff, resolution=data.note)
+        case events.HandoffCommented():
+            asking = data.question or (handoff.asking and actor == handoff.claimed_by)
+            comments = (*handoff.comments_in, event.cause or "")[-_COMMENTS_KEPT:]
+            return replace(handoff, comments_in=comments, asking=asking)
+        case events.HandoffGivenUp():
+            return replace(handoff, claimed_by=None)
         case events.HandoffReminded():
             return replace(handoff, reminded=True)
         case _:

@@ -6,6 +6,8 @@ from schemas.errors import FleetError, suggestion
 from schemas.events.handoffs import VERBS
 from services.desk import handoffs, messages, trails
 from services.desk.requests import Change, HandoffQuery, NewHandoff, NewMessage
+from services.desk.watching import watching
+from services.web import streams
 from services.web.gate import CALLER, reply
 
 routes = web.RouteTableDef()
@@ -21,6 +23,14 @@ async def send_message(request: web.Request) -> web.Response:
 @routes.get("/api/conversations/{id:.+}")
 async def read_conversation(request: web.Request) -> web.Response:
     return reply({"messages": await messages.read(request[CALLER], request.match_info["id"])})
+
+
+@routes.get("/api/live/{id:.+}")
+async def watch_conversation(request: web.Request) -> web.StreamResponse:
+    caller = request[CALLER]
+    conversation, after = messages.readable(caller, request.match_info["id"]), await streams.place(request)
+    async with watching(caller, conversation, after) as updates:
+        return await streams.send(request, updates.get, after)
 
 
 @routes.post("/api/handoffs")

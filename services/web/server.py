@@ -9,7 +9,7 @@ from bus.core import Bus
 from schemas import limits
 from schemas.errors import cannot_listen
 from services.desk.tokens import digest
-from services.web import api, gate, monitoring
+from services.web import api, gate, monitoring, streams
 
 
 def application(bus: Bus, operator_token: str, needs: tuple[str, ...], *, with_api: bool) -> web.Application:
@@ -17,6 +17,8 @@ def application(bus: Bus, operator_token: str, needs: tuple[str, ...], *, with_a
         middlewares=[gate.errors, gate.authentication], client_max_size=limits.REQUEST_BYTES
     )
     app[gate.BUS], app[gate.OPERATOR_DIGEST], app[monitoring.NEEDS] = bus, digest(operator_token), needs
+    app[streams.STREAMS] = set()
+    app.on_shutdown.append(streams.end_all)
     app.add_routes([*monitoring.routes, *(api.routes if with_api else ())])
     return app
 

@@ -1,0 +1,37 @@
+"""Chat commands. They start with `/`, or with `!` since chat clients keep `/` for themselves."""
+
+import re
+from dataclasses import dataclass
+from typing import get_args
+
+from schemas.events.handoffs import VERBS
+from schemas.events.turns import AgentCommand
+
+HELP = """Say what you need, and it goes to the department that owns it. Commands start with / or !:
+/stop ends what is under way here, and /status says what that is
+/new opens another chat, /chats lists them, and /resume NUMBER goes back to one
+/reset sums up the chat so far, and /retry tries a failed turn again
+/memory shows what the agent remembers, and /memory forget ID removes an entry
+/approve or /deny answers an agent's request, by its name
+/approve, /reject, /claim, /complete, /close, /cancel, /reopen, /comment H-42 [note]
+/reassign H-42 DEPARTMENT [note]"""
+
+AGENT_COMMANDS: tuple[AgentCommand, ...] = get_args(AgentCommand)
+
+_NAMES = {*VERBS, *AGENT_COMMANDS, "deny", "help", "memory"}
+_ALSO = {"list": "chats"}
+_COMMAND = re.compile(r"[/!]([a-z]+)(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    rest: str
+
+
+def parse_command(text: str) -> Command | None:
+    """Only known words count, so `/etc/hosts is wrong` and `!urgent` are requests."""
+    if not (match := _COMMAND.fullmatch(text.strip())):
+        return None
+    name = _ALSO.get(match[1].lower(), match[1].lower())
+    return Command(name, match[2] or "") if name in _NAMES else None

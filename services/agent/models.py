@@ -1,0 +1,64 @@
+"""A profile's model and its fallback, as the worker's own charter file gives them."""
+
+from collections.abc import Callable, Mapping
+
+from bus.handlers import Hopeless, Retry
+from schemas.charter import Endpoint
+from schemas.charter_file import LocalCharter
+from schemas.events.turns import Reply
+from services.agent.prompt import Prompt
+from services.agent.providers import Provider, Rejected, Unavailable
+
+PATIENCE_S = 120
+"""A person is waiting, so an outage longer than this is reported."""
+
+
+class Models:
+    def __init__(self, charter: LocalCharter, profile: str, environment: Mapping[str, str]) -> None:
+        self._charter, self._profile, self._environment = charter, profile, environment
+        self._providers: dict[Endpoint, Provider] = {}
+
+    def prepare(self) -> None:
+        """A provider's library takes seconds to load, which no person should wait for."""
+        for endpoint in self._endpoints()[:1]:
+            if not self._lacks_key(endpoint):
+                self._provider(endpoint)
+
+    async def ask(self, prompt: Prompt, listener: Callable[[], Callable[[str], None] | None]) -> Reply:
+        """`listener` is called for each attempt, and gives what its text streams to."""
+        faults: list[Rejected | Unavailable] = []
+        for endpoint in self._endpoints():
+            try:
+                return await self._provider(endpoint).ask(prompt, listener())
+            except (Rejected, Unavailable) as fault:
+                faults.append(fault)
+        reason = f"Profile '{self._profile}': " + (
+            " Its fallback: ".join(map(str, faults)) or "this worker's charter file gives it no model."
+        )
+        if waits := [fault.after_s or 0 for fault in faults if isinstance(fault, Unavailable)]:
+            if min(waits) > PATIENCE_S:
+                raise Hopeless(reason)
+            raise Retry(reason, patience_s=PATIENCE_S, after_s=min(waits))
+        raise Hopeless(reason)
+
+    async def aclose(self) -> None:
+        for provider in self._providers.values():
+            await provider.aclose()
+
+    def _endpoints(self) -> tuple[Endpoint, ...]:
+        profile = self._charter.current().profiles.get(self._profile)
+        return profile.endpoints if profile else ()
+
+    def _lacks_key(self, endpoint: Endpoint) -> bool:
+        return endpoint.key_variable is not None and not self._key(endpoint)
+
+    def _key(self, endpoint: Endpoint) -> str | None:
+        return self._environment.get(endpoint.key_variable or "", "").strip() or None
+
+    def _provider(self, endpoint: Endpoint) -> Provider:
+        if self._lacks_key(endpoint):
+            raise Rejected(f"Set {endpoint.key_variable} to its API key, in .env beside the charter.")
+        if endpoint not in self._providers:
+            connections = self._charter.current().profiles[self._profile].concurrency
+            self._providers[endpoint] = Provider(endpoint, self._key(endpoint), connections)
+        return self._providers[endpoint]

@@ -1,0 +1,103 @@
+"""How each worker is made. It is imported there, so that a process pays only for the libraries of its own."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, aclosing
+from dataclasses import dataclass
+
+from bus.core import Bus
+from bus.handlers import Worker
+from schemas.charter import Charter, Profile
+from schemas.charter_file import LocalCharter
+from schemas.errors import FleetError
+from services.cli.site import Site
+
+
+@dataclass(frozen=True)
+class Host:
+    site: Site
+    bus: Bus
+    resources: AsyncExitStack
+    departments: Sequence[str]
+    """Whose agents to serve; with none, all."""
+
+
+async def _router(host: Host) -> list[Worker]:
+    from services.router.encoder import Encoder
+    from services.router.model_files import encoder_folder
+    from services.router.worker import worker
+
+    return [worker(host.bus, Encoder(encoder_folder(host.site.settings.encoder)))]
+
+
+async def _handoff(_: Host) -> list[Worker]:
+    from services.handoff import WORKER
+
+    return [WORKER]
+
+
+async def _notifier(host: Host) -> list[Worker]:
+    import aiohttp
+
+    from services.notifier import worker
+    from services.notifier.webhooks import Webhooks
+
+    # No limit on connections and no cookies: one department's webhook must not affect another's.
+    session = aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()
+    )
+    http, site = await host.resources.enter_async_context(session), host.site
+    return [
+        worker(
+            host.bus, Webhooks(http, LocalCharter(site.settings.fleet), site.environment, site.webhook_secret)
+        )
+    ]
+
+
+async def _conversation(_: Host) -> list[Worker]:
+    from services.conversation import WORKER
+
+    return [WORKER]
+
+
+async def _agent(host: Host) -> list[Worker]:
+    file = host.site.settings.fleet
+    local = LocalCharter(file)
+    if not (profiles := _profiles_to_serve(local.current(), host.departments)):
+        return []
+    from services.agent.models import Models
+    from services.agent.stops import Stops
+    from services.agent.worker import worker
+    from services.profiles.folder import ProfileFolder
+
+    stops = await host.resources.enter_async_context(aclosing(Stops(host.bus)))
+    workers: list[Worker] = []
+    for name, profile in profiles.items():
+        models = await host.resources.enter_async_context(
+            aclosing(Models(local, name, host.site.environment))
+        )
+        models.prepare()
+        workers.append(worker(host.bus, name, ProfileFolder(file, name), models, stops, profile.concurrency))
+    return workers
+
+
+def _profiles_to_serve(charter: Charter, departments: Sequence[str]) -> dict[str, Profile]:
+    agents = [charter.addressee(name) for name in departments] or list(charter.agents)
+    if unstaffed := [name for name in agents if name not in charter.agents]:
+        raise FleetError(f"'{unstaffed[0]}' has no agent. Give its profile a 'model' in the charter.")
+    return {charter.profile_of(agent): charter.agents[agent] for agent in agents}
+
+
+async def _tools(host: Host) -> list[Worker]:
+    from services.tools.setup import tools_worker
+
+    return [await tools_worker(host.bus, host.site.settings, host.site.environment, host.resources)]
+
+
+MAKERS: dict[str, Callable[[Host], Awaitable[list[Worker]]]] = {
+    "router": _router,
+    "handoff": _handoff,
+    "conversation": _conversation,
+    "agent": _agent,
+    "tools": _tools,
+    "notifier": _notifier,
+}

@@ -1,0 +1,98 @@
+"""When a turn starts: at once, after those before it, or in place of the one under way."""
+
+from bus.handlers import CancelTimer
+from schemas.events.turns import ANSWER, Order, TurnQueued, TurnRequested, TurnStarted
+from services.conversation import endings, steps
+from services.conversation.scene import Scene
+from services.views.dialogues import FAILED, QUEUED, numbered
+from services.views.handoffs import HANDOFFS
+
+
+def requested(scene: Scene, request: TurnRequested) -> None:
+    event = scene.event
+    audience = event.audience if request.setting else scene.dialogue.audience
+    order = Order(id=event.id, request=request, trail=event.trail, person=event.person, audience=audience)
+    if _interrupts(scene, order):
+        endings.end(scene, "stopped")
+    _take(scene, order)
+
+
+def retry(scene: Scene, turn: int) -> bool:
+    order = scene.state.get(FAILED, numbered(scene.name, turn))
+    if order:
+        _take(scene, order.model_copy(update={"retries": turn}))
+    return order is not None
+
+
+def cancelled(scene: Scene) -> None:
+    if scene.dialogue.turn:
+        endings.end(scene, "stopped")
+
+
+def start_what_waits(scene: Scene) -> None:
+    while scene.dialogue.turn is None and scene.dialogue.waiting:
+        order = scene.state.get(QUEUED, numbered(scene.name, scene.dialogue.taken))
+        assert order is not None
+        _start(scene, order, queued=True)
+
+
+def _interrupts(scene: Scene, order: Order) -> bool:
+    turn = scene.dialogue.turn
+    return (
+        turn is not None
+        and scene.profile.busy == "interrupt"
+        and not scene.dialogue.waiting
+        and turn.order.person == order.person
+        and turn.order.request.occasion == order.request.occasion == "message"
+    )
+
+
+def _take(scene: Scene, order: Order) -> None:
+    if scene.dialogue.turn is None:
+        _start(scene, order, queued=False)
+        return
+    scene.record(TurnQueued(dialogue=scene.name, order=order), order=order)
+    if scene.turn.approvals and order.request.occasion == "message":
+        name = scene.turn.approvals[0]
+        scene.answer(f"That will be read next. First, {name} needs /approve {name}, /deny {name} or /stop.")
+
+
+def _start(scene: Scene, order: Order, *, queued: bool) -> None:
+    request, failed = order.request, scene.dialogue.failed
+    refusal, is_stale = _refusal(scene, order), scene.work_is_gone()
+    goes_on = failed is not None and failed.number == order.retries
+    if ANSWER in scene.dialogue.awaiting and request.settles == ANSWER:
+        scene.outputs.append(CancelTimer(endings.patience_timer(scene)))
+    started = TurnStarted(
+        dialogue=scene.name,
+        turn=scene.dialogue.turns + 1,
+        order=order,
+        queued=queued,
+        adds_input=not (refusal or is_stale or goes_on or request.occasion == "reset"),
+    )
+    scene.record(started, order=order)
+    if is_stale or not request.wakes or _news_is_old(scene, request):
+        endings.end(scene, "skipped")
+    elif refusal:
+        endings.end(scene, "skipped", refusal)
+    elif request.occasion == "reset":
+        steps.reset(scene)
+    else:
+        steps.ask(scene)
+
+
+def _refusal(scene: Scene, order: Order) -> str | None:
+    """Rights are those of the moment when the turn runs, not when it was asked for."""
+    if scene.agent not in scene.charter.agents:
+        return f"{scene.label} is no longer in service."
+    if not scene.charter.may_use(order.person, scene.profile_name):
+        return f"{scene.charter.name_of(order.person or 'The requester')} may not use {scene.label}."
+    return None
+
+
+def _news_is_old(scene: Scene, request: TurnRequested) -> bool:
+    """A person has closed or moved what the agent was to answer for. Work that waited on it goes on."""
+    if request.occasion != "news" or scene.work:
+        return False
+    handoff = scene.state.get(HANDOFFS, request.handoff or "")
+    return handoff is None or handoff.status != "returned"

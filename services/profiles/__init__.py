@@ -1,0 +1,1 @@
+"""A profile's folder: `SOUL.md`, and `skills/<name>/SKILL.md`."""

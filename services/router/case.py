@@ -1,0 +1,144 @@
+"""A message, what is known of its conversation, and the events that can come of it."""
+
+from dataclasses import dataclass
+from textwrap import shorten
+from typing import Any, Literal
+
+from bus.views import State
+from schemas.charter import Charter
+from schemas.envelope import AnyEvent, Event
+from schemas.events.messages import (
+    AgentChosen,
+    Candidate,
+    MessageReceived,
+    MessageRouted,
+    NoticePosted,
+    QuestionAsked,
+)
+from schemas.events.turns import Setting, TurnRequested, dialogue_of
+from services.router import questions
+from services.views.charters import CURRENT, current_charter
+from services.views.handoffs import ASKING_IN, LATEST_IN, find
+from services.views.threads import THREADS, Thread
+
+ROUTER = "worker:router"
+
+_TITLE_CHARS = 100
+
+Request = list[Event[Any]]
+"""The messages that make up one request."""
+
+
+@dataclass(frozen=True)
+class Case:
+    event: Event[MessageReceived]
+    charter: Charter
+    thread: Thread | None
+    asking: str | None
+    """The handoff whose agent waits for this person's answer here."""
+
+    @classmethod
+    def load(cls, state: State, event: Event[MessageReceived]) -> "Case":
+        conversation = event.data.conversation
+        state.need((CURRENT, "version"), (THREADS, conversation), (ASKING_IN, conversation))
+        charter, thread = current_charter(state), state.get(THREADS, conversation)
+        if thread and thread.department:
+            # The binding holds from the router's own commit, before the handoff exists, until that ends.
+            handoff = find(state, LATEST_IN, conversation)
+            opened = handoff if handoff and handoff.trail == thread.trail else None
+            if not (opened.is_open if opened else thread.department in charter.departments):
+                thread = None
+        elif thread and thread.agent and thread.agent not in charter.agents:
+            thread = None
+        asked = find(state, ASKING_IN, conversation)
+        is_asked = asked and asked.asking and asked.requester == event.actor
+        return cls(event, charter, thread, asked.id if asked and is_asked else None)
+
+    @property
+    def conversation(self) -> str:
+        return self.event.data.conversation
+
+    @property
+    def setting(self) -> Setting:
+        return Setting(room=self.event.data.room, open=self.event.data.open_room)
+
+    @property
+    def binding(self) -> Thread | None:
+        """Where the conversation is, unless this message is addressed elsewhere."""
+        thread = self.thread
+        stays = thread and self.event.data.to in (None, thread.addressed, thread.department, thread.agent)
+        return thread if stays else None
+
+    @property
+    def agent(self) -> str | None:
+        """The agent that the person is talking to."""
+        to = self.event.data.to
+        return to if to in self.charter.agents else self.binding.agent if self.binding else None
+
+    def may_use(self, agent: str | None) -> bool:
+        charter = self.charter
+        return agent in charter.agents and charter.may_use(self.event.person, charter.profile_of(agent))
+
+    def notice(self, text: str) -> AnyEvent:
+        return self.event.then(NoticePosted(conversation=self.conversation, text=text), ROUTER)
+
+    def not_allowed(self, agent: str) -> AnyEvent:
+        return self.notice(
+            f"You may not use {self.charter.name_of(f'agent:{agent}')}. An admin can allow it."
+        )
+
+    def routed(self, department: str, request: Request, trail: str, **why: Any) -> AnyEvent:
+        data = MessageRouted(
+            conversation=self.conversation,
+            department=department,
+            messages=tuple(message.id for message in request),
+            title=_title(request),
+            requester=self.event.actor,
+            charter=self.charter.version,
+            **why,
+        )
+        audience = (*self.event.audience, f"department:{department}")
+        return self.event.then(data, ROUTER, trail=trail, audience=audience)
+
+    def chosen(
+        self,
+        agent: str,
+        trail: str,
+        how: Literal["sure", "picked", "addressed"],
+        offered: tuple[Candidate, ...],
+    ) -> AnyEvent:
+        data = AgentChosen(
+            conversation=self.conversation,
+            agent=agent,
+            how=how,
+            charter=self.charter.version,
+            addressed=self.event.data.to,
+            candidates=offered,
+        )
+        return self.event.then(data, ROUTER, trail=trail)
+
+    def turn(self, agent: str, request: Request, trail: str, owner: str | None = None) -> AnyEvent:
+        data = TurnRequested(
+            dialogue=dialogue_of(agent, self.conversation),
+            occasion="message",
+            inputs=tuple(each for message in request for each in (*message.data.background, message.id)),
+            title=_title(request),
+            hint=owner if owner != agent else None,
+            setting=self.setting,
+            live=self.event.data.live,
+            unverified=any(message.data.unverified for message in request),
+        )
+        return self.event.then(data, ROUTER, trail=trail)
+
+    def asked(self, offered: tuple[Candidate, ...], trail: str, adding: str | None) -> AnyEvent:
+        text = questions.question(self.charter, offered)
+        data = QuestionAsked(conversation=self.conversation, text=text, candidates=offered, message=adding)
+        return self.event.then(data, ROUTER, trail=trail)
+
+
+def _title(request: Request) -> str:
+    text = " ".join(request[0].data.text[: 10 * _TITLE_CHARS].split())
+    if len(text) <= _TITLE_CHARS:
+        return text
+    # `shorten` leaves nothing of a text whose first word is too long.
+    return max(shorten(text, _TITLE_CHARS, placeholder="…"), text[: _TITLE_CHARS // 2], key=len)

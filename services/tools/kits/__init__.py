@@ -1,0 +1,1 @@
+"""The tools, a module to a kit. `core` is what every agent has."""

@@ -1,0 +1,20 @@
+"""Fills the toolbox, from the worker's own charter file and its own variables."""
+
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+
+from bus.core import Bus
+from bus.handlers import Doer
+from schemas.charter import CORE_KIT
+from schemas.settings import Settings
+from services.tools.kits import handoffs, learning
+from services.tools.toolbox import Toolbox
+from services.tools.worker import worker
+
+
+async def tools_worker(
+    bus: Bus, settings: Settings, environment: Mapping[str, str], resources: AsyncExitStack
+) -> Doer:
+    toolbox = Toolbox(bus)
+    await toolbox.offer(CORE_KIT, (*handoffs.TOOLS, *learning.TOOLS))
+    return worker(bus, toolbox, ())

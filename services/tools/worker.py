@@ -1,0 +1,139 @@
+"""One call: check it, have it approved if need be, make it once, and mask what comes back."""
+
+import asyncio
+import json
+import logging
+import secrets
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from bus.connection import is_outage
+from bus.core import Bus
+from bus.handlers import Doer
+from bus.views import State
+from schemas import limits
+from schemas.charter import Charter
+from schemas.envelope import AnyEvent, Body, Event
+from schemas.errors import FleetError
+from schemas.events.tools import ApprovalNeeded, Result, ToolFinished, ToolRequested, ToolStarted
+from schemas.events.turns import ModelAnswered
+from schemas.wiring import TOOLS
+from services.tools.tool import Approvers, Context, Outcome, Tool, Uncertain, parse_object
+from services.tools.toolbox import ACTOR, Toolbox
+from services.views.charters import CURRENT, current_charter
+from services.views.dialogues import UNDER_WAY
+
+TIMEOUT_S = 300
+_SHOWN_CHARS = 16_000
+_UNKNOWN = (
+    "It is not known whether this took effect. Do not repeat it: tell the person, so that they can check."
+)
+
+logger = logging.getLogger(__name__)
+
+
+def worker(bus: Bus, toolbox: Toolbox, secret_values: Iterable[str]) -> Doer:
+    return Doer(TOOLS, _Caller(bus, toolbox, secret_values).work, slots=256)
+
+
+class _Caller:
+    def __init__(self, bus: Bus, toolbox: Toolbox, secret_values: Iterable[str]) -> None:
+        self._bus, self._toolbox = bus, toolbox
+        self._secrets = sorted({value for value in secret_values if len(value) >= 4}, key=len, reverse=True)
+
+    async def work(self, event: Event[ToolRequested]) -> list[AnyEvent]:
+        call = event.data.call
+        charter, (answer,) = await asyncio.gather(
+            self._charter_if_wanted(event), self._bus.log.get([call.answer])
+        )
+        if charter is None:
+            return []
+        assert isinstance(answer.data, ModelAnswered)
+        context = Context(self._bus, charter, event)
+        try:
+            outcome = await self._call(context, answer.data.reply.calls[call.index].arguments)
+        except FleetError as error:
+            outcome = self._finished(context, "error", str(error))
+        return [event.then(outcome, event.actor)]
+
+    async def _call(self, context: Context, written: str) -> Body:
+        charter, request = context.charter, context.event.data
+        if context.agent not in charter.agents or not charter.may_use(context.person, context.profile_name):
+            raise FleetError("The person for whom you act may no longer use you.")
+        kit, tool = self._toolbox.find(context.profile, request.call.tool)
+        arguments = tool.parse(written)
+        if not request.approver and (approvers := _approvers(context, kit, tool, arguments)):
+            return ApprovalNeeded(
+                call=request.call, request=request, arguments=_exact(written), approvers=approvers
+            )
+        if tool.effect == "changes":
+            return await self._change(context, tool, arguments)
+        try:
+            outcome = await _run(context, tool, arguments)
+        except Uncertain:
+            raise FleetError("The tool failed, or did not answer in time.") from None
+        return self._finished(context, "read", outcome) if isinstance(outcome, str) else outcome
+
+    async def _change(self, context: Context, tool: Tool, arguments: Any) -> Body:
+        """Only the attempt that commits `ToolStarted` acts. Any other looks for the effect."""
+        event, attempt = context.event, secrets.token_hex(8)
+        started = event.then(ToolStarted(call=context.call, attempt=attempt), ACTOR)
+        (first,) = await self._bus.log.get(
+            [await self._bus.publish(started, once=f"tool:{context.call.key}")]
+        )
+        if isinstance(first.data, ToolStarted) and first.data.attempt == attempt:
+            # Read after that commit, so a stop that came before it is sure to be seen.
+            if await self._charter_if_wanted(event) is None:
+                raise FleetError("Not run: the turn was stopped.")
+            with suppress(Uncertain):
+                outcome = await _run(context, tool, arguments)
+                return self._finished(context, "changed", outcome) if isinstance(outcome, str) else outcome
+        with suppress(FleetError, Uncertain):
+            if tool.recover and (found := await tool.recover(context, arguments)):
+                return self._finished(context, "changed", found)
+        return self._finished(context, "unknown", _UNKNOWN)
+
+    async def _charter_if_wanted(self, event: Event[ToolRequested]) -> Charter | None:
+        def read(state: State) -> Charter | None:
+            state.need((CURRENT, "version"), (UNDER_WAY, event.data.dialogue))
+            is_wanted = state.get(UNDER_WAY, event.data.dialogue) == event.data.turn
+            return current_charter(state) if is_wanted else None
+
+        return await self._bus.read(read)
+
+    def _finished(self, context: Context, result: Result, text: str) -> ToolFinished:
+        for secret in self._secrets:
+            text = text.replace(secret, "[secret]")
+        if (extra := len(text) - limits.RESULT_CHARS) > 0:
+            text = f"{text[: limits.RESULT_CHARS]}\n[Cut off: {extra:,} more characters. Ask for less.]"
+        return ToolFinished(call=context.call, result=result, text=text)
+
+
+def _approvers(context: Context, kit: str, tool: Tool, arguments: Any) -> Approvers | None:
+    is_listed = not {kit, tool.spec.name.lower()}.isdisjoint(context.profile.approve)
+    # Words of someone who is not allowed may be what talked the model into it.
+    is_suspect = context.event.data.unverified and tool.effect != "reads"
+    return tool.approvers(context, arguments) or ("asker" if is_listed or is_suspect else None)
+
+
+def _exact(written: str) -> str:
+    """All of the call, on one line, with nothing in it that could hide a part or close its code block."""
+    shown = json.dumps(parse_object(written), ensure_ascii=False)
+    if len(shown) > _SHOWN_CHARS:
+        raise FleetError(f"A call that needs approval may be at most {_SHOWN_CHARS:,} characters long.")
+    return "".join(char if char.isprintable() and char != "`" else f"\\u{ord(char):04x}" for char in shown)
+
+
+async def _run(context: Context, tool: Tool, arguments: Any) -> Outcome:
+    try:
+        async with asyncio.timeout(TIMEOUT_S):
+            return await tool.run(context, arguments)
+    except (FleetError, Uncertain):
+        raise
+    except Exception as error:
+        if is_outage(error):
+            raise
+        # Its own words could hold a secret.
+        logger.warning("The tool %s failed with %s.", tool.spec.name, type(error).__name__)
+        raise Uncertain from None

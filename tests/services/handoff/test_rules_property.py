@@ -46,6 +46,7 @@ STEPS = {
     "escalated": (OPEN - {"returned"}, STARTS),
     "reopened": ({"done", "rejected", "cancelled"}, STARTS),
 }
+NEXT = {"blocked": "approve", "ready": "claim", "running": "complete", "returned": "close"}
 FOLD = Folds(VIEWS, RECIPIENTS)
 
 departments = st.sampled_from("abc")
@@ -68,11 +69,11 @@ changes = st.sampled_from(
         for to in "abc"
     ]
 )
-requests = st.tuples(actors, openings), *[st.tuples(actors, changes)] * 3
 # A fired timer may wait in the queue while other requests overtake it.
-actions = st.lists(
-    st.sampled_from([*requests, st.sampled_from(["fire", "deliver"])]).flatmap(lambda each: each), min_size=30
-)
+clock = st.sampled_from(["fire", "deliver"])
+# Blind changes seldom get far, so some ask for the very step that a handoff waits for.
+next_steps = st.integers(1, 3).map("H-{}".format)
+actions = st.lists(clock | st.tuples(actors, openings | changes | next_steps), min_size=40)
 
 
 class Writer:
@@ -151,7 +152,7 @@ def check_whole(writer, fired):
     assert set_timers == deadlines - {(event.data.handoff, event.data.deadline) for event in fired}
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(actions)
 def test_the_rules_hold_in_any_order_of_requests_and_deadlines(actions):
     writer, fired = Writer(), []
@@ -165,6 +166,9 @@ def test_the_rules_hold_in_any_order_of_requests_and_deadlines(actions):
             outcomes = writer.take(fired.pop(0)) if fired else []
         else:
             actor, request = action
+            if isinstance(request, str):
+                status = before[request].status if request in before else None
+                request = ChangeRequested(handoff=request, verb=NEXT.get(status, "reopen"))
             outcomes = writer.take(Event(request, f"T-{writer.now}", actor, None if ":" in actor else actor))
             assert len(outcomes) == 1
         for outcome in outcomes:

@@ -163,7 +163,7 @@ class Model:
 
 
 def _request(http, sent):
-    apis = {"/v1/chat/completions": "openai", "/v1/messages": "anthropic"}
+    apis = {"/v1/chat/completions": "openai", "/v1/responses": "responses", "/v1/messages": "anthropic"}
     model, _, verb = http.path.removeprefix("/v1beta/models/").rpartition(":")
     api = "google" if verb in ("generateContent", "streamGenerateContent") else apis.get(http.path)
     if not api or http.method != "POST":
@@ -180,7 +180,7 @@ def _failure(request, fault):
     headers = {}
     if fault.after_s is not None and request.api != "google":
         headers["retry-after"] = str(math.ceil(fault.after_s))
-        if request.api == "openai":
+        if request.api != "anthropic":
             headers["retry-after-ms"] = str(round(fault.after_s * 1000))
     late = fault.late and request.api == "openai"
     return web.json_response(body, status=200 if late else status, headers=headers)

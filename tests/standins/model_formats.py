@@ -1,4 +1,4 @@
-"""The three wire formats: what each refuses, and how it words an answer, a stream and a fault."""
+"""The wire formats: what each refuses, and how it words an answer, a stream and a fault."""
 
 import base64
 import hashlib
@@ -149,6 +149,105 @@ class OpenAI:
     def _usage(self, read, written, cached):
         counts = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
         return counts | {"prompt_tokens_details": {"cached_tokens": cached}}
+
+
+class Responses(OpenAI):
+    """OpenAI's newer format. It reasons before every tool call, and stores nothing."""
+
+    def read(self, request):
+        body, waiting, reasoned = request.body, [], False
+        request.system = body.get("instructions") or ""
+        request.tools = [tool["name"] for tool in body.get("tools", ())]
+        for item in body["input"]:
+            kind = item.get("type", "message")
+            if kind == "reasoning":
+                require(item["encrypted_content"] == signature(request), "The content could not be verified.")
+                reasoned = True
+            elif kind == "function_call":
+                require(reasoned or not item.get("id"), "'function_call' came without its 'reasoning' item.")
+                require(0 < len(item["call_id"]) <= 64, "Invalid 'call_id': expected 1 to 64 characters.")
+                require(item["call_id"] not in waiting, "Duplicate item found.")
+                waiting.append(item["call_id"])
+                request.calls.append((item["name"], parsed(item["arguments"])))
+            elif kind == "function_call_output":
+                require(item["call_id"] in waiting, "No tool call found for function call output.")
+                waiting.remove(item["call_id"])
+                request.messages.append(("tool", text_of(item["output"])))
+                reasoned = False
+            elif item["role"] in ("system", "developer"):
+                request.system += text_of(item["content"])
+            else:
+                request.messages.append((item["role"], text_of(item["content"])))
+        require(not waiting, "No tool output found for function call.")
+        check_names([*request.tools, *(name for name, _ in request.calls)])
+
+    def answer(self, request, answer, usage):
+        read, written, cached = usage
+        reason = {"length": "max_output_tokens", "refusal": "content_filter"}.get(answer.finish)
+        return {
+            "id": "resp_1",
+            "object": "response",
+            "created_at": 1,
+            "model": request.model,
+            "status": "incomplete" if reason else "completed",
+            "error": None,
+            "incomplete_details": reason and {"reason": reason},
+            "output": list(self._output(request, answer)),
+            "usage": {
+                "input_tokens": read,
+                "input_tokens_details": {"cached_tokens": cached},
+                "output_tokens": written,
+                "output_tokens_details": {"reasoning_tokens": 0},
+                "total_tokens": read + written,
+            },
+        }
+
+    def stream(self, request, answer, usage):
+        whole = self.answer(request, answer, usage)
+        start = whole | {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
+        events = [("created", {"response": start})]
+        for index, item in enumerate(whole["output"]):
+            place = {"output_index": index, "item_id": item["id"], "content_index": 0}
+            blank, name, text = {
+                "reasoning": ({"encrypted_content": None}, "", ""),
+                "message": ({"content": []}, "output_text", answer.text),
+                "function_call": ({"arguments": ""}, "function_call_arguments", item.get("arguments")),
+            }[item["type"]]
+            events.append(("output_item.added", {"output_index": index, "item": item | blank}))
+            events += [(f"{name}.delta", place | {"delta": each}) for each in pieces(text)]
+            events.append(("output_item.done", {"output_index": index, "item": item}))
+        events.append((whole["status"], {"response": whole}))
+        *sent, last = [
+            {"type": f"response.{kind}", "sequence_number": n} | rest for n, (kind, rest) in enumerate(events)
+        ]
+        return sent, [last]
+
+    def fault(self, request, fault):
+        if fault.late and request.streamed:
+            return 200, {"type": "error", "code": "server_error", "message": "An error occurred."}
+        return super().fault(request, fault)
+
+    def _output(self, request, answer):
+        if answer.calls:
+            content = signature(request)
+            yield {
+                "type": "reasoning",
+                "id": f"rs_{secrets.token_hex(9)}",
+                "summary": [],
+                "encrypted_content": content,
+            }
+        if answer.text:
+            content = [{"type": "output_text", "text": answer.text, "annotations": []}]
+            yield {
+                "type": "message",
+                "id": f"msg_{secrets.token_hex(9)}",
+                "role": "assistant",
+                "content": content,
+            }
+        for call in self._calls(answer):
+            yield {"type": "function_call", "id": f"fc_{secrets.token_hex(9)}", "call_id": call["id"]} | call[
+                "function"
+            ]
 
 
 class Anthropic:
@@ -375,4 +474,4 @@ class Google:
         return self._frame(request, parts, finishReason=reason) | {"usageMetadata": counts}
 
 
-FORMATS = {"openai": OpenAI(), "anthropic": Anthropic(), "google": Google()}
+FORMATS = {"openai": OpenAI(), "responses": Responses(), "anthropic": Anthropic(), "google": Google()}

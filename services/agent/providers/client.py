@@ -15,7 +15,6 @@ from pydantic_ai.messages import (
     ToolCallPart,
 )
 from pydantic_ai.models import ModelRequestParameters
-from pydantic_ai.tools import ToolDefinition
 
 from schemas.charter import Endpoint
 from schemas.events.turns import Finish, Reply, ToolCall, Usage
@@ -24,6 +23,7 @@ from services.agent.providers.failures import explained
 from services.agent.providers.history import messages_for
 from services.agent.providers.models import connect
 from services.agent.providers.reasoning import pack, seal_of
+from services.agent.providers.toolbox import Toolbox
 
 _UNFINISHED: dict[str | None, Finish] = {"length": "length", "content_filter": "refusal"}
 
@@ -33,7 +33,8 @@ class Client:
         self._endpoint = endpoint
         self._name = endpoint.model or ""
         self._seal = seal_of(endpoint)
-        self._model, self._http = connect(endpoint, key, connections)
+        self._model, self._transport = connect(endpoint, key, connections)
+        self._toolbox = Toolbox(self._model)
 
     async def ask(self, prompt: Prompt, on_text: Callable[[str], None] | None) -> Reply:
         try:
@@ -44,11 +45,14 @@ class Client:
         raise failure
 
     async def aclose(self) -> None:
-        await self._http.aclose()
+        await self._transport.aclose()
 
     async def _request(self, prompt: Prompt, on_text: Callable[[str], None] | None) -> ModelResponse:
         messages = messages_for(prompt, self._name, self._seal, self._model.system)
-        parameters = _parameters(prompt)
+        parameters = ModelRequestParameters(
+            function_tools=[self._toolbox.definition(tool) for tool in prompt.tools],
+            instruction_parts=[InstructionPart(content=prompt.system)] if prompt.system.strip() else [],
+        )
         if on_text is None:
             return await model_request(self._model, messages, model_request_parameters=parameters)
         async with model_request_stream(self._model, messages, model_request_parameters=parameters) as stream:
@@ -77,17 +81,6 @@ class Client:
             usage=Usage(input=usage.input_tokens, output=usage.output_tokens, cached=usage.cache_read_tokens),
             opaque=pack(response.parts, self._seal) if finish == "stop" else None,
         )
-
-
-def _parameters(prompt: Prompt) -> ModelRequestParameters:
-    tools = [
-        ToolDefinition(
-            name=tool.name, description=tool.description, parameters_json_schema=tool.parameters, strict=False
-        )
-        for tool in prompt.tools
-    ]
-    instructions = [InstructionPart(content=prompt.system)] if prompt.system.strip() else []
-    return ModelRequestParameters(function_tools=tools, instruction_parts=instructions)
 
 
 def _call(part: ToolCallPart) -> ToolCall:

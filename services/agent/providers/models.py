@@ -1,12 +1,11 @@
 """pydantic-ai's model for each provider. An SDK is imported only when a profile uses it."""
 
-from collections.abc import Callable
-
-import httpx2
 from pydantic_ai.models import Model
+from pydantic_ai.profiles.openai import OpenAIModelProfile
+from pydantic_ai.settings import ModelSettings
 
 from schemas.charter import Endpoint
-from services.agent.providers.transport import Transport
+from services.agent.providers.transport import NO_KEY, Transport
 
 HOSTED = {
     "anthropic": "https://api.anthropic.com",
@@ -17,15 +16,16 @@ HOSTED = {
 ANTHROPIC_OUTPUT_TOKENS = 16_000
 """That format demands a limit."""
 
-# An SDK that is given no key looks for one in the environment. The transport sends the real one.
-_NO_KEY = "unused"
+# `Toolbox` adapts each tool's schema once, where pydantic-ai would do so on every call.
+_PROFILE = OpenAIModelProfile(json_schema_transformer=None, openai_chat_streaming_requires_finish_reason=True)
 
 
-def connect(endpoint: Endpoint, key: str, connections: int) -> tuple[Model, httpx2.AsyncClient]:
+def connect(endpoint: Endpoint, key: str, connections: int) -> tuple[Model, Transport]:
     url = endpoint.base_url or HOSTED[endpoint.provider]
     transport = Transport(url, _credentials(endpoint, key) if key else {}, connections)
-    http = httpx2.AsyncClient(transport=transport, trust_env=False)
-    return _MODELS[endpoint.provider](endpoint, url, http), http
+    openai = _compatible if endpoint.base_url else _openai
+    makers = {"anthropic": _anthropic, "openai": openai, "google": _google, "openrouter": _openrouter}
+    return makers[endpoint.provider](endpoint.model_name, transport), transport
 
 
 def _credentials(endpoint: Endpoint, key: str) -> dict[str, str]:
@@ -36,65 +36,58 @@ def _credentials(endpoint: Endpoint, key: str) -> dict[str, str]:
     return bearer | {"x-api-key": key} if endpoint.base_url and endpoint.api == "anthropic" else bearer
 
 
-def _openai(endpoint: Endpoint, url: str, http: httpx2.AsyncClient) -> Model:
-    from openai import AsyncOpenAI
+def _compatible(name: str, transport: Transport) -> Model:
     from pydantic_ai.models.openai import OpenAIChatModel
-    from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai import OpenAIProvider
 
-    sdk = AsyncOpenAI(api_key=_NO_KEY, base_url=url, http_client=http, max_retries=0)
-    profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
-    return OpenAIChatModel(
-        endpoint.model_name,
-        provider=OpenAIProvider(openai_client=sdk),
-        profile=profile,
-        settings={"cache": True},
-    )
+    from services.agent.providers.openai_sdk import QuickOpenAI
+
+    provider = OpenAIProvider(openai_client=QuickOpenAI(transport))
+    return OpenAIChatModel(name, provider=provider, profile=_PROFILE)
 
 
-def _openrouter(endpoint: Endpoint, url: str, http: httpx2.AsyncClient) -> Model:
-    from openai import AsyncOpenAI
+def _openai(name: str, transport: Transport) -> Model:
+    """Over chat completions, OpenAI's newer models refuse to reason and call tools together."""
+    from pydantic_ai.models.openai import OpenAIResponsesModel, OpenAIResponsesModelSettings
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    from services.agent.providers.openai_sdk import QuickOpenAI
+
+    provider = OpenAIProvider(openai_client=QuickOpenAI(transport))
+    settings = OpenAIResponsesModelSettings(cache=True, openai_store=False)
+    return OpenAIResponsesModel(name, provider=provider, profile=_PROFILE, settings=settings)
+
+
+def _openrouter(name: str, transport: Transport) -> Model:
     from pydantic_ai.models.openrouter import OpenRouterModel
-    from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openrouter import OpenRouterProvider
 
-    sdk = AsyncOpenAI(api_key=_NO_KEY, base_url=url, http_client=http, max_retries=0)
-    profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
-    return OpenRouterModel(
-        endpoint.model_name,
-        provider=OpenRouterProvider(openai_client=sdk),
-        profile=profile,
-        settings={"cache": True},
-    )
+    from services.agent.providers.openai_sdk import QuickOpenAI
+
+    provider = OpenRouterProvider(openai_client=QuickOpenAI(transport))
+    return OpenRouterModel(name, provider=provider, profile=_PROFILE, settings=ModelSettings(cache=True))
 
 
-def _anthropic(endpoint: Endpoint, url: str, http: httpx2.AsyncClient) -> Model:
+def _anthropic(name: str, transport: Transport) -> Model:
     from anthropic import AsyncAnthropic
     from pydantic_ai.models.anthropic import AnthropicModel
     from pydantic_ai.providers.anthropic import AnthropicProvider
 
-    sdk = AsyncAnthropic(api_key=_NO_KEY, base_url=url, http_client=http, max_retries=0)
+    sdk = AsyncAnthropic(
+        api_key=NO_KEY, base_url=transport.url, http_client=transport.client(), max_retries=0
+    )
+    settings = ModelSettings(cache=True, max_tokens=ANTHROPIC_OUTPUT_TOKENS)
     return AnthropicModel(
-        endpoint.model_name,
-        provider=AnthropicProvider(anthropic_client=sdk),
-        settings={"cache": True, "max_tokens": ANTHROPIC_OUTPUT_TOKENS},
+        name, provider=AnthropicProvider(anthropic_client=sdk), profile=_PROFILE, settings=settings
     )
 
 
-def _google(endpoint: Endpoint, url: str, http: httpx2.AsyncClient) -> Model:
+def _google(name: str, transport: Transport) -> Model:
     from google.genai import Client
     from google.genai.types import HttpOptions
     from pydantic_ai.models.google import GoogleModel
     from pydantic_ai.providers.google import GoogleProvider
 
-    options = HttpOptions(base_url=url, api_version="v1beta", httpx_async_client=http)
-    sdk = Client(vertexai=False, api_key=_NO_KEY, http_options=options)
-    return GoogleModel(endpoint.model_name, provider=GoogleProvider(client=sdk))
-
-
-_MODELS: dict[str, Callable[[Endpoint, str, httpx2.AsyncClient], Model]] = {
-    "anthropic": _anthropic,
-    "openai": _openai,
-    "google": _google,
-    "openrouter": _openrouter,
-}
+    options = HttpOptions(base_url=transport.url, api_version="v1beta", httpx_async_client=transport.client())
+    sdk = Client(vertexai=False, api_key=NO_KEY, http_options=options)
+    return GoogleModel(name, provider=GoogleProvider(client=sdk), profile=_PROFILE)

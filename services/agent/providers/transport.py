@@ -10,6 +10,8 @@ import aiohttp
 import httpx2
 
 TIMEOUT = aiohttp.ClientTimeout(total=900, sock_connect=10, sock_read=300)
+NO_KEY = "unused"
+"""What an SDK is given, since with no key at all it would look for one in the environment."""
 MISDIRECTED = 421
 """Stands for any redirect, none of which is followed."""
 
@@ -21,10 +23,14 @@ _PASSED_ON = {b"accept", b"anthropic-beta", b"anthropic-version", b"content-type
 
 class Transport(httpx2.AsyncBaseTransport):
     def __init__(self, url: str, credentials: dict[str, str], connections: int) -> None:
+        self.url = url
         server = httpx2.URL(url)
         self._proxy = None if proxy_bypass(server.host) else getproxies().get(server.scheme)
         self._credentials = credentials
         self._connections = connections
+
+    def client(self) -> httpx2.AsyncClient:
+        return httpx2.AsyncClient(transport=self, trust_env=False)
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:

@@ -132,7 +132,10 @@ async def test_calls_go_back_with_their_results(model, connect, kind, on_text):
     assert "Looking." not in (reply.opaque or "") and "A 1" not in (reply.opaque or "")
 
 
-@pytest.mark.parametrize(("kind", "mark"), [("anthropic", '"signature"'), ("google", '"thoughtSignature"')])
+@pytest.mark.parametrize(
+    ("kind", "mark"),
+    [("anthropic", '"signature"'), ("google", '"thoughtSignature"'), ("openai", '"encrypted_content"')],
+)
 @streamed_or_not
 async def test_a_signature_goes_only_to_the_model_that_made_it(model, connect, kind, mark, on_text):
     model.script = lambda request: Calls(("look_up", {"id": "A"}))
@@ -211,6 +214,32 @@ async def test_an_image_is_sent_inline(model, connect, kind):
 
     assert model.requests[0].last == "What is this?"
     assert "cGljdHVyZQ==" in json.dumps(model.requests[0].body)
+
+
+async def test_openai_is_asked_to_keep_nothing(model, connect):
+    await connect("openai").ask(prompt())
+
+    assert model.requests[0].body["store"] is False
+
+
+@every_kind
+async def test_a_changed_tool_is_offered_as_it_is_now(model, connect, kind):
+    provider = connect(kind)
+    changed = LOOK_UP.model_copy(update={"parameters": {"type": "object", "properties": {"newer": {}}}})
+
+    for tool in (LOOK_UP, changed):
+        await provider.ask(prompt(tools=(tool,)))
+
+    assert ["newer" in json.dumps(request.body) for request in model.requests] == [False, True]
+
+
+async def test_a_schema_is_put_in_the_providers_dialect(model, connect):
+    schema = {"$schema": "draft", "type": "object", "properties": {"kind": {"const": "bug"}}}
+
+    await connect("google").ask(prompt(tools=(ToolSpec(name="file", description="", parameters=schema),)))
+
+    sent = json.dumps(model.requests[0].body)
+    assert '"enum": ["bug"]' in sent and "$schema" not in sent and "$schema" in schema
 
 
 @pytest.mark.parametrize("kind", ["anthropic", "openrouter"])

@@ -5,6 +5,7 @@ from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.settings import ModelSettings
 
 from schemas.charter import Endpoint
+from services.agent.providers.errors import Rejected
 from services.agent.providers.transport import NO_KEY, Transport
 
 HOSTED = {
@@ -16,8 +17,11 @@ HOSTED = {
 ANTHROPIC_OUTPUT_TOKENS = 16_000
 """That format demands a limit."""
 
-# `Toolbox` adapts each tool's schema once, where pydantic-ai would do so on every call.
-_PROFILE = OpenAIModelProfile(json_schema_transformer=None, openai_chat_streaming_requires_finish_reason=True)
+_PROFILE = OpenAIModelProfile(
+    json_schema_transformer=None,  # `Toolbox` adapts each schema once, and not on every call.
+    openai_chat_streaming_requires_finish_reason=True,
+    openai_chat_function_tools_require_reasoning_off=False,  # A gateway may allow what OpenAI does not.
+)
 
 
 def connect(endpoint: Endpoint, key: str, connections: int) -> tuple[Model, Transport]:
@@ -64,6 +68,8 @@ def _openrouter(name: str, transport: Transport) -> Model:
 
     from services.agent.providers.openai_sdk import QuickOpenAI
 
+    if "/" not in name:
+        raise Rejected(f"OpenRouter has no model '{name}'. Its names have the form MAKER/MODEL.")
     provider = OpenRouterProvider(openai_client=QuickOpenAI(transport))
     return OpenRouterModel(name, provider=provider, profile=_PROFILE, settings=ModelSettings(cache=True))
 

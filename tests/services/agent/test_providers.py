@@ -216,6 +216,26 @@ async def test_an_image_is_sent_inline(model, connect, kind):
     assert "cGljdHVyZQ==" in json.dumps(model.requests[0].body)
 
 
+async def test_a_gateway_may_serve_openais_newest_models(connect):
+    assert (await connect(model="gpt-5.6").ask(prompt())).text == "OK."
+
+
+async def test_an_openrouter_model_needs_its_makers_name(connect):
+    found = await failure(connect("openrouter", model="openrouter:auto"))
+
+    assert type(found) is Rejected and "MAKER/MODEL" in str(found)
+
+
+async def test_a_proxy_named_in_the_environment_is_used(model, connect, monkeypatch):
+    async with Model(lambda request: "By proxy.") as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url_for("proxy"))
+        monkeypatch.setenv("no_proxy", "")
+        assert (await connect().ask(prompt())).text == "By proxy."
+
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        assert (await connect().ask(prompt())).text == "OK."
+
+
 async def test_openai_is_asked_to_keep_nothing(model, connect):
     await connect("openai").ask(prompt())
 

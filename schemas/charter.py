@@ -1,13 +1,16 @@
 """The charter: who the company's people and departments are, and what each owns."""
 
 import hashlib
-import re
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretStr, model_validator
+from pydantic import BeforeValidator, Field, SecretStr
 
+from schemas import limits
 from schemas.errors import FleetError, suggestion
+from schemas.routing import Routing
+from schemas.sections import Color, Duration, Name, Names, Section, Texts, Variable, any_case
+from schemas.toolkits import Toolkits
 
 OPERATOR = "operator"
 """Whoever holds the operator's token or runs the command line."""
@@ -15,64 +18,7 @@ OPERATOR = "operator"
 CORE_KIT = "core"
 """The tools that every agent has."""
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
-_SPAN = r"(\d{1,9}(?:\.\d+)?) *(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?) *"
-
-
-def milliseconds(duration: str) -> int:
-    """`90s`, `4h`, `1h 30m` or `2 days`."""
-    text = duration.strip().lower()
-    total = round(sum(float(n) * _SECONDS[unit[0]] for n, unit in re.findall(_SPAN, text)) * 1000)
-    if not re.fullmatch(f"(?:{_SPAN})+", text) or not 0 < total <= 3650 * 86_400_000:
-        raise ValueError("must be a duration with its unit, such as 30m, 4h or 2d")
-    return total
-
-
-def _duration(text: str) -> str:
-    milliseconds(text)
-    return text
-
-
-def _name(text: str) -> str:
-    name = text.strip().lower()
-    if not re.fullmatch(r"\w[\w .&-]{0,63}", name):
-        raise ValueError("must be a name of up to 64 letters, digits, spaces and . & _ -")
-    return name
-
-
-def _variable(text: str) -> str:
-    if not re.fullmatch(r"[A-Z_][A-Z0-9_]{0,79}", text):
-        raise ValueError(
-            "must be the name of an environment variable, in capitals, and never the secret itself. "
-            "Put the secret in .env beside the charter"
-        )
-    return text
-
-
-def _color(text: str) -> str:
-    if not re.fullmatch("#[0-9a-fA-F]{6}", text):
-        raise ValueError('must be a colour in quotes, such as "#2f6fde"')
-    return text
-
-
 _model_alone = BeforeValidator(lambda value: {"model": value} if isinstance(value, str) else value)
-_one_or_many = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
-_any_case = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
-
-Name = Annotated[str, AfterValidator(_name)]
-Names = Annotated[tuple[Name, ...], _one_or_many]
-Texts = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], _one_or_many]
-Variable = Annotated[str, AfterValidator(_variable)]
-Duration = Annotated[str, AfterValidator(_duration)]
-
-
-class Section(BaseModel, frozen=True, extra="forbid", defer_build=True, str_strip_whitespace=True):
-    @model_validator(mode="before")
-    @classmethod
-    def _blank_means_default(cls, data: Any) -> Any:
-        if isinstance(data, dict):
-            return {key: value for key, value in data.items() if value is not None}
-        return {} if data is None else data
 
 
 class Person(Section, frozen=True):
@@ -81,18 +27,21 @@ class Person(Section, frozen=True):
     slack: str | None = None
     youtrack: str | None = None
     admin: bool = False
+    timezone: str | None = None
 
 
 class Department(Section, frozen=True):
     name: str | None = None
     """As people read it."""
+    formerly: Names = ()
+    """Its earlier names, whose examples the router carries over."""
     profile: Name | None = None
     owns: Annotated[Texts, Field(min_length=1)]
     does_not_own: Texts = ()
     escalates_to: Names = ()
     intake: Texts = ()
-    initial_status: Annotated[Literal["blocked", "ready"], _any_case] = "blocked"
-    handoff: Annotated[Literal["stage", "delegate"], _any_case] = "stage"
+    initial_status: Annotated[Literal["blocked", "ready"], any_case] = "blocked"
+    handoff: Annotated[Literal["stage", "delegate"], any_case] = "stage"
     notification_webhook: SecretStr | None = None
     """Serialised as asterisks, so that the published charter never holds it."""
     notification_webhook_env: Variable | None = None
@@ -120,7 +69,7 @@ class Endpoint(Section, frozen=True):
     model: str | None = None
     """`provider:name`; or with `base_url`, that server's own name for it."""
     base_url: str | None = None
-    api: Annotated[Literal["openai", "anthropic", "google"], _any_case] = "openai"
+    api: Annotated[Literal["openai", "anthropic", "google"], any_case] = "openai"
     """The format that `base_url` speaks."""
     api_key_env: Variable | None = None
 
@@ -138,11 +87,19 @@ class Endpoint(Section, frozen=True):
         return self.api_key_env or (None if self.base_url else KEY_VARIABLES.get(self.provider))
 
 
+class Routine(Section, frozen=True):
+    schedule: str
+    prompt: Annotated[str, Field(min_length=1, max_length=limits.TEXT_CHARS)]
+    to: Name | None = None
+    """The department or person who gets its results; by default, the profile's own department."""
+    timezone: str | None = None
+
+
 class Profile(Endpoint, frozen=True):
     name: str | None = None
     emoji: Annotated[str, Field(max_length=32)] | None = None
     avatar: str | None = None
-    color: Annotated[str, AfterValidator(_color)] | None = None
+    color: Color | None = None
     fallback: Annotated[Endpoint | None, _model_alone] = None
     tools: Names = ()
     """Whole kits, or single tools as `kit.tool`."""
@@ -150,8 +107,9 @@ class Profile(Endpoint, frozen=True):
     """Tools or kits whose every call waits for a person."""
     approval_expires: Duration = "1h"
     allow: Names | None = None
+    routines: dict[Name, Routine] = Field(default_factory=dict)
     enabled: bool = True
-    busy: Annotated[Literal["queue", "interrupt"], _any_case] = "queue"
+    busy: Annotated[Literal["queue", "interrupt"], any_case] = "queue"
     max_steps: Annotated[int, Field(ge=1, le=200)] = 20
     daily_tokens: Annotated[int, Field(ge=1)] = 10_000_000
     context_tokens: Annotated[int, Field(ge=1000)] = 100_000
@@ -167,13 +125,16 @@ class Profile(Endpoint, frozen=True):
         names = {kit, f"{kit}.{tool}", f"{kit}.{tool.removeprefix(f'{kit}_')}"}
         return kit == CORE_KIT or not names.isdisjoint(self.tools)
 
-    @property
+    @cached_property
     def endpoints(self) -> tuple[Endpoint, ...]:
-        return () if not self.model else (self, self.fallback) if self.fallback else (self,)
+        own = Endpoint(model=self.model, base_url=self.base_url, api=self.api, api_key_env=self.api_key_env)
+        return () if not self.model else (own, self.fallback) if self.fallback else (own,)
 
 
 class Group(Section, frozen=True):
     members: Names
+    channel: str | None = None
+    """The chat room in which a mention of the front desk is for this group."""
 
 
 class Charter(Section, frozen=True):
@@ -183,11 +144,13 @@ class Charter(Section, frozen=True):
     departments: Annotated[dict[Name, Department], Field(min_length=1)]
     profiles: dict[Name, Profile] = Field(default_factory=dict)
     groups: dict[Name, Group] = Field(default_factory=dict)
+    router: Routing = Field(default_factory=Routing)
     trail_budget: Annotated[int, Field(ge=1, le=10_000)] = 100
     """Model calls on one trail."""
     # Accepted so that a charter can be written ahead; nothing reads or publishes them.
     platforms: dict[Name, Any] = Field(default_factory=dict, exclude=True)
-    tools: dict[Name, Any] = Field(default_factory=dict, exclude=True)
+    tools: Toolkits = Field(default_factory=Toolkits, exclude=True)
+    """Never published: it can run a program and direct a credential, so each worker reads its own file."""
 
     @cached_property
     def version(self) -> str:
@@ -209,8 +172,33 @@ class Charter(Section, frozen=True):
             return staffed[0]
         if key in self.profiles:
             raise FleetError(f"The profile '{key}' has no department, and is disabled or has no model.")
-        advice = suggestion(key, {*self.departments, *self.agents})
+        advice = suggestion(key, {*self.departments, *self.agents, *self.groups})
         raise FleetError(f"There is no department or agent '{name[:64]}'. {advice}")
+
+    def recipient(self, name: str) -> str:
+        """What a message's `to` stands for: a department, an agent, a group, or such as `support,tech`."""
+        if (key := name.strip().lower()) in self.groups:
+            return key
+        if "," not in name:
+            return self.addressee(name)
+        members = tuple(dict.fromkeys(self.addressee(each) for each in name.split(",") if each.strip()))
+        if len(members) not in limits.GROUP_SIZES:
+            raise FleetError(f"A group has two to six agents, and this one has {len(members)}.")
+        if unstaffed := [member for member in members if member not in self.agents]:
+            raise FleetError(f"'{unstaffed[0]}' has no agent, so it cannot join a group.")
+        return ",".join(members)
+
+    def members_of(self, group: str) -> tuple[str, ...]:
+        """A group in the charter may name departments or profiles."""
+        names = self.groups[group].members if group in self.groups else group.split(",")
+        staffed = {self.profile_of(each): each for each in reversed(self.departments)}
+        return tuple(
+            dict.fromkeys(name if name in self.departments else staffed.get(name, name) for name in names)
+        )
+
+    def timezone_of(self, person: str | None) -> str:
+        entry = self.people.get(person or "")
+        return entry.timezone if entry and entry.timezone else self.timezone
 
     @cached_property
     def agents(self) -> dict[str, Profile]:

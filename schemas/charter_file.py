@@ -1,19 +1,20 @@
 """Reads a charter from its file, and names the line of each mistake."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import get_args
 from urllib.parse import urlsplit
-from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from schemas import limits, located_yaml
-from schemas.charter import KEY_VARIABLES, OPERATOR, Charter, Endpoint, Section
+from schemas.charter import KEY_VARIABLES, OPERATOR, Charter, Endpoint
 from schemas.errors import FleetError, suggestion
 from schemas.located_yaml import Document, Mistake
+from schemas.schedules import recurring, time_zone
+from schemas.sections import Section
 
 Problem = tuple[located_yaml.Path, str]
 
@@ -114,7 +115,7 @@ def _with_written_names(document: Document) -> object:
 def _explain(errors: list[ErrorDetails]) -> list[Problem]:
     # A misspelt key also leaves one missing, and a wrong item leaves its list short: say each once.
     misspelt = {error["loc"][:-1] for error in errors if error["type"] == "extra_forbidden"}
-    parents = {error["loc"][:-1] for error in errors}
+    parents = {error["loc"][:-1] for error in errors if error["loc"]}
     return [
         (error["loc"], _sentence(error))
         for error in errors
@@ -166,17 +167,37 @@ def _unknown_names(charter: Charter) -> Iterator[Problem]:
         yield from check((*at, "members"), department.members, everyone, charter.people)
         profiles |= {name, charter.profile_of(name)}
     for name, profile in charter.profiles.items():
-        yield from check(("profiles", name, "allow"), profile.allow or (), everyone, charter.people)
+        at = ("profiles", name)
+        yield from check((*at, "allow"), profile.allow or (), everyone, charter.people)
+        kits = [each.partition(".")[0] for each in profile.tools]
+        yield from check(
+            (*at, "tools"), kits, "kit under 'tools' called", {"cron", "dm", *charter.tools.kits}
+        )
+        for title, routine in profile.routines.items():
+            readers = {*charter.departments, *charter.people}
+            yield from check(
+                (*at, "routines", title, "to"), filter(None, [routine.to]), "department or person", readers
+            )
     for name, group in charter.groups.items():
         yield from check(("groups", name, "members"), group.members, "department or profile", profiles)
 
 
-def _bad_values(charter: Charter) -> Iterator[Problem]:
+def _refusal(at: located_yaml.Path, check: Callable[..., object], *values: object) -> Iterator[Problem]:
     try:
-        ZoneInfo(charter.timezone)
-    except (KeyError, ValueError, OSError):
-        advice = suggestion(charter.timezone, available_timezones())
-        yield ("timezone",), f"there is no time zone '{charter.timezone}'. {advice}"
+        check(*values)
+    except FleetError as error:
+        yield at, str(error)[0].lower() + str(error)[1:]
+
+
+def _bad_values(charter: Charter) -> Iterator[Problem]:
+    yield from _refusal(("timezone",), time_zone, charter.timezone)
+    for name, person in charter.people.items():
+        yield from _refusal(("people", name, "timezone"), time_zone, person.timezone or "UTC")
+    for name, group in charter.groups.items():
+        if len(set(group.members)) not in limits.GROUP_SIZES:
+            yield ("groups", name, "members"), "a group has two to six members."
+        if name in charter.departments or name in charter.profiles:
+            yield ("groups", name), f"'{name}' is a department or a profile too. Rename the group."
     if OPERATOR in charter.people:
         yield ("people", OPERATOR), f"'{OPERATOR}' is the name of whoever runs the fleet. Choose another id."
     for name, department in charter.departments.items():
@@ -198,6 +219,9 @@ def _bad_values(charter: Charter) -> Iterator[Problem]:
             yield ("profiles", name), f"the department '{name}' uses the profile '{other}'. Rename this one."
         if profile.avatar and not is_web_address(profile.avatar):
             yield ("profiles", name, "avatar"), "'avatar' must be an http:// or https:// URL."
+        for title, routine in profile.routines.items():
+            at_routine = ("profiles", name, "routines", title, "schedule")
+            yield from _refusal(at_routine, recurring, routine.schedule, routine.timezone or "UTC")
         yield from _bad_endpoint(("profiles", name), profile)
         if profile.fallback:
             yield from _bad_endpoint(("profiles", name, "fallback"), profile.fallback)

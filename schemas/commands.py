@@ -14,11 +14,13 @@ HELP = """Say what you need, and it goes to the department that owns it. Command
 /memory shows what the agent remembers, and /memory forget ID removes an entry
 /approve or /deny answers an agent's request, by its name
 /approve, /reject, /claim, /complete, /close, /cancel, /reopen, /comment H-42 [note]
-/reassign H-42 DEPARTMENT [note]"""
+/reassign H-42 DEPARTMENT [note]
+/handoffs lists your open handoffs, and /trail H-42 gives the story of one
+@name asks another agent"""
 
 AGENT_COMMANDS: tuple[AgentCommand, ...] = get_args(AgentCommand)
 
-_NAMES = {*VERBS, *AGENT_COMMANDS, "deny", "help", "memory"}
+_NAMES = {*VERBS, *AGENT_COMMANDS, "deny", "help", "memory", "handoffs", "trail"}
 _ALSO = {"list": "chats"}
 _COMMAND = re.compile(r"[/!]([a-z]+)(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
 

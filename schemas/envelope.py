@@ -62,9 +62,9 @@ def position(event_id: str) -> tuple[int, int]:
     return int(milliseconds), int(sequence)
 
 
-def short_id(letter: str, event_id: str) -> str:
+def short_id(letter: str, event_id: str, length: int = 8) -> str:
     """A name that people can type, for what no single writer could number."""
-    return f"{letter}-{hashlib.sha256(event_id.encode()).hexdigest()[:8]}"
+    return f"{letter}-{hashlib.sha256(event_id.encode()).hexdigest()[:length]}"
 
 
 Address = tuple[str, str]

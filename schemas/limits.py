@@ -9,6 +9,14 @@ HOPS = 5
 MEMORIES = 50
 """For each person, room and profile."""
 MEMORY_CHARS = 500
+GROUP_SIZES = range(2, 7)
+GROUP_ROUNDS = 3
+GROUP_RESPONSES = 10
+DELEGATION_DEPTH = 3
+SILENCE_MS = 10 * 60_000
+"""How long an agent waits for a delegate, and a group for a member."""
+JOBS = 100
+"""For each person but the operator."""
 CALLS_AT_ONCE = 32
 RESULT_CHARS = 60_000
 PROFILE_FILE_BYTES = 256 * 1024

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from schemas.charter import OPERATOR
 from schemas.envelope import Address, AnyEvent, Body, Wiring
-from schemas.events import handoffs, memories, messages, operations, tools, turns
+from schemas.events import examples, groups, handoffs, jobs, memories, messages, operations, tools, turns
 
 ROUTER, HANDOFF, NOTIFIER = "router", "handoff", "notifier"
 CONVERSATION, TOOLS, AGENTS = "conversation", "tools", "agent:"
+CRON, GROUP = "cron", "group"
 
 
 def agent_queue(profile: str) -> str:
@@ -49,13 +51,22 @@ def the_memory_keeper(data: memories.MemoryEvent) -> list[Address]:
     return [(CONVERSATION, f"memory:{data.profile}:{data.scope}")]
 
 
+def the_dispatcher(data: jobs.JobEvent) -> list[Address]:
+    return [(CRON, data.owner)]
+
+
+def its_group(data: groups.GroupEvent) -> list[Address]:
+    return [(GROUP, data.conversation)]
+
+
 def _call_key(call: tools.Call) -> str:
     return step_key(call.dialogue, call.turn, call.key)
 
 
 def the_turn_behind(data: operations.WorkFailed | operations.WorkRetried) -> list[Address]:
     is_a_step = data.queue == TOOLS or data.queue.startswith(AGENTS)
-    return [(CONVERSATION, turn_in(data.key)[0])] if is_a_step else []
+    # The router's requests to an agent worker belong to no turn, which their 0 says.
+    return [(CONVERSATION, turn_in(data.key)[0])] if is_a_step and turn_in(data.key)[1] else []
 
 
 def whoever_waits(data: operations.WorkFailed) -> list[Address]:
@@ -67,11 +78,18 @@ RECIPIENTS: dict[type[Body], Callable[[Any], Iterable[Address]]] = {
     messages.MessageReceived: lambda data: [(ROUTER, data.conversation)],
     messages.MessageRouted: the_handoff_writer,
     messages.AgentChosen: nobody,
+    messages.AgentMissed: lambda data: [(ROUTER, data.conversation)],
     messages.QuestionAsked: nobody,
     messages.QuestionDropped: nobody,
     # A key to a webhook, so that a dead one delays only itself.
     messages.NoticePosted: lambda data: [(NOTIFIER, f"webhook:{data.webhook}")] if data.webhook else [],
     messages.WebhookDelivered: nobody,
+    examples.ExamplesTaught: nobody,
+    examples.ExamplesForgotten: nobody,
+    examples.OwnerAsked: lambda data: [(agent_queue(data.profile), step_key(data.conversation, 0))],
+    examples.OwnerSuggested: lambda data: [(ROUTER, data.conversation)],
+    examples.EmbeddingsRequested: lambda data: [(agent_queue(data.profile), step_key(data.request, 0))],
+    examples.EmbeddingsMade: nobody,
     handoffs.HandoffRequested: the_handoff_writer,
     handoffs.ChangeRequested: the_handoff_writer,
     handoffs.DeadlinePassed: the_handoff_writer,
@@ -104,6 +122,9 @@ RECIPIENTS: dict[type[Body], Callable[[Any], Iterable[Address]]] = {
     turns.HistoryCompacted: nobody,
     turns.AgentReplied: nobody,
     turns.TurnEnded: nobody,
+    turns.Delegated: nobody,
+    turns.DelegateHeard: nobody,
+    turns.TurnReported: lambda data: [(data.to.queue, data.to.key)],
     turns.ChatOpened: nobody,
     tools.ToolsOffered: nobody,
     tools.ToolRequested: lambda data: [(TOOLS, _call_key(data.call))],
@@ -120,9 +141,27 @@ RECIPIENTS: dict[type[Body], Callable[[Any], Iterable[Address]]] = {
     memories.ForgettingRequested: the_memory_keeper,
     memories.MemoryKept: nobody,
     memories.MemoryForgotten: nobody,
+    jobs.JobRequested: the_dispatcher,
+    jobs.JobChangeRequested: the_dispatcher,
+    jobs.JobFellDue: the_dispatcher,
+    jobs.JobRefused: nobody,
+    jobs.JobCreated: nobody,
+    jobs.JobPaused: nobody,
+    jobs.JobResumed: nobody,
+    jobs.JobRemoved: nobody,
+    jobs.RunStarted: nobody,
+    jobs.RunSkipped: nobody,
+    jobs.RunEnded: nobody,
+    groups.DiscussionRequested: its_group,
+    groups.DiscussionCommanded: its_group,
+    groups.DiscussionStarted: nobody,
+    groups.FloorGiven: nobody,
+    groups.MemberHeard: nobody,
+    groups.DiscussionEnded: nobody,
     # Only the handoff writer knows, with no race, whether a dropped department has open work.
     operations.CharterSubmitted: the_handoff_writer,
-    operations.CharterApplied: nobody,
+    # The charter's routines are the operator's jobs.
+    operations.CharterApplied: lambda _: [(CRON, OPERATOR)],
     operations.CharterRefused: nobody,
     operations.TokenCreated: nobody,
     operations.TokenRevoked: nobody,

@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from bus import settling
 from services.cli.host import WORKERS
-from services.router import encoder
+from services.encoding import encoder
 from tests.support.fleet import CHARTER, Fleet
 from tests.support.redis_server import RedisServer
 

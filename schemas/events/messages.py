@@ -58,7 +58,7 @@ class MessageRouted(Body, frozen=True):
 
 
 class AgentChosen(Body, frozen=True):
-    """An agent takes the request, and the conversation stays with it."""
+    """An agent or a group takes the request, and the conversation stays with it."""
 
     type = "message.agent_chosen"
     conversation: str
@@ -67,6 +67,14 @@ class AgentChosen(Body, frozen=True):
     charter: str
     addressed: str | None = None
     candidates: tuple[Candidate, ...] = ()
+
+
+class AgentMissed(Body, frozen=True):
+    """No worker served the agent when a message came for it."""
+
+    type = "message.agent_missed"
+    conversation: str
+    agent: str
 
 
 class QuestionAsked(Said, frozen=True):
@@ -118,3 +126,12 @@ def inbox_notice(
         status=status,
         webhook=department if entry and entry.has_webhook else None,
     )
+
+
+def direct_line(person: str) -> str:
+    """The conversation in which a person is told what they did not ask for there. It reaches their DMs."""
+    return f"{person}~fleet"
+
+
+def main_chat(person: str, agent: str) -> str:
+    return f"{person}~{agent}"

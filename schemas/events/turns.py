@@ -7,12 +7,14 @@ from pydantic import BaseModel
 from schemas.envelope import Body
 from schemas.events.messages import Said
 
-Occasion = Literal["message", "handoff", "news", "reset"]
+Occasion = Literal["message", "handoff", "news", "reset", "check", "routine", "delegation", "group"]
 """What a turn is for. `news` is word of a handoff that the agent asked for."""
-Ending = Literal["answered", "stopped", "failed", "limit", "skipped"]
+Ending = Literal["answered", "stopped", "failed", "limit", "skipped", "silent"]
 Finish = Literal["stop", "length", "refusal"]
 AgentCommand = Literal["stop", "status", "reset", "new", "chats", "resume", "retry"]
 
+PASS = "PASS"
+"""The whole reply of an agent that has nothing to say, in a group or a routine."""
 ANSWER = "answer"
 """What an agent awaits once it has asked a handoff's requester for more."""
 
@@ -43,6 +45,11 @@ def work_in(conversation: str) -> str | None:
     return conversation[1:] if conversation.startswith("#") else None
 
 
+def is_unattended(conversation: str) -> bool:
+    """No person reads a workroom, or the room beside it in which its delegates answer."""
+    return conversation.startswith(("#", ">"))
+
+
 class Setting(Value, frozen=True):
     """Where a turn takes place, which decides what it may remember and show."""
 
@@ -54,6 +61,14 @@ class Setting(Value, frozen=True):
 
 class DialogueEvent(Body, frozen=True):
     dialogue: str
+
+
+class ReportTo(Value, frozen=True):
+    """The decider that waits for a turn's end."""
+
+    queue: str
+    key: str
+    about: str
 
 
 class TurnRequested(DialogueEvent, frozen=True):
@@ -76,6 +91,11 @@ class TurnRequested(DialogueEvent, frozen=True):
     """Otherwise it only joins the history."""
     live: bool = False
     """Someone watches, so the reply streams."""
+    report_to: ReportTo | None = None
+    mentions: tuple[str, ...] = ()
+    """The agents that the person called on."""
+    chain: tuple[str, ...] = ()
+    """The agents that wait for this one's answer."""
     unverified: bool = False
     """The input holds words of people who are not allowed to use the fleet."""
 
@@ -91,6 +111,8 @@ class TurnCancelled(DialogueEvent, frozen=True):
     """What the agent is working on is no longer wanted."""
 
     type = "turn.cancelled"
+    about: str | None = None
+    """Only the turn that reports about this."""
 
 
 class Order(Value, frozen=True):
@@ -203,6 +225,27 @@ class TurnEnded(TurnEvent, frozen=True):
     type = "turn.ended"
     ending: Ending
     order: str
+
+
+class Delegated(TurnEvent, frozen=True):
+    type = "turn.delegated"
+    agent: str
+    then_ask: bool
+    """The model is asked once the answers are in."""
+
+
+class DelegateHeard(TurnEvent, frozen=True):
+    type = "turn.delegate_heard"
+    agent: str
+    event: str
+
+
+class TurnReported(DialogueEvent, frozen=True):
+    type = "turn.reported"
+    to: ReportTo
+    ending: Ending
+    text: str = ""
+    """The reply, which is empty for a pass; or why there was none."""
 
 
 class ChatOpened(DialogueEvent, frozen=True):

@@ -1,13 +1,14 @@
 """Turns a stretch of a dialogue's history, which is a list of events, into a model's messages."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 from schemas.charter import Charter
 from schemas.envelope import AnyEvent
 from schemas.events.tools import ToolFinished
-from schemas.events.turns import ModelAnswered, Reply, TurnRequested
+from schemas.events.turns import ModelAnswered, Reply, TurnReported, TurnRequested, agent_in
+from schemas.schedules import local
 from services.agent.prompt import Input, Message, Results
 
 _NO_REPLY = Reply(model="", text="(No reply was given to this.)")
@@ -37,31 +38,54 @@ def transcript(history: Sequence[Message]) -> Iterator[str]:
                 yield "\n".join(f"Result of {call.name}: {text}" for call, text in message.of)
 
 
-def _messages(charter: Charter, history: Sequence[AnyEvent]) -> Iterator[Message]:
+def _messages(charter: Charter, history: Sequence[AnyEvent]) -> list[Message]:
     events = {event.id: event for event in history}
     results = {data.call.key: data for event in history if isinstance(data := event.data, ToolFinished)}
+    quoted = {
+        each for event in history if isinstance(event.data, TurnRequested) for each in event.data.inputs
+    }
+    made: list[Message] = []
     for event in history:
         match data := event.data:
+            case _ if event.id in quoted:
+                pass
             case TurnRequested():
-                texts = [_text_of(events[each]) for each in data.inputs if each in events]
-                yield Input("\n".join(filter(None, [_header(charter, event, data), data.text, *texts])))
+                made.append(
+                    _input(charter, event, data, [events[each] for each in data.inputs if each in events])
+                )
+            case TurnReported():
+                earlier = made.pop() if made and isinstance(made[-1], Input) else None
+                before = earlier if isinstance(earlier, Input) else Input("[The fleet]")
+                made.append(replace(before, text=f"{before.text}\n{_words(charter, event, named=True)}"))
             case ModelAnswered(reply=reply):
-                yield reply
+                made.append(reply)
                 if reply.calls:
                     texts = [_result(results, f"{event.id}.{index}") for index in range(len(reply.calls))]
-                    yield Results(tuple(zip(reply.calls, texts, strict=True)))
+                    made.append(Results(tuple(zip(reply.calls, texts, strict=True))))
+    return made
+
+
+def _input(charter: Charter, event: AnyEvent, request: TurnRequested, quoted: Sequence[AnyEvent]) -> Input:
+    texts = [_words(charter, each, named=request.occasion in ("group", "delegation")) for each in quoted]
+    return Input("\n".join(filter(None, [_header(charter, event, request), request.text, *texts])))
 
 
 def _header(charter: Charter, event: AnyEvent, request: TurnRequested) -> str:
     """What changes with every turn goes here, so that all before it stays in the provider's cache."""
-    sent = datetime.fromtimestamp(event.time / 1000, ZoneInfo(charter.timezone))
+    sent = local(event.time, ZoneInfo(charter.timezone_of(event.person)))
     speaker = charter.name_of(event.person) if event.person else "Another agent"
     hint = f". Router's hint: this belongs to '{request.hint}'" if request.hint else ""
     return f"[{speaker if request.occasion == 'message' else 'The fleet'}, {sent:%A %Y-%m-%d %H:%M}{hint}]"
 
 
-def _text_of(event: AnyEvent) -> str:
-    return next((text for name in ("text", "note", "comment") if (text := getattr(event.data, name, ""))), "")
+def _words(charter: Charter, event: AnyEvent, *, named: bool) -> str:
+    data = event.data
+    if isinstance(data, TurnReported) and data.ending != "answered":
+        return f"{charter.name_of(f'agent:{agent_in(data.dialogue)}')} gave no answer. {data.text}"
+    source = data.reply if isinstance(data, ModelAnswered) else data
+    text = next((text for name in ("text", "note", "comment") if (text := getattr(source, name, ""))), "")
+    is_speech = not event.actor.startswith("worker:")
+    return f"{charter.name_of(event.actor)}: {text}" if named and is_speech else text
 
 
 def _result(results: dict[str, ToolFinished], key: str) -> str:

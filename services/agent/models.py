@@ -1,5 +1,7 @@
 """A profile's model and its fallback, as the worker's own charter file gives them."""
 
+import asyncio
+import logging
 from collections.abc import Callable, Mapping
 
 from bus.handlers import Hopeless, Retry
@@ -12,6 +14,8 @@ from services.agent.providers import Provider, Rejected, Unavailable
 PATIENCE_S = 120
 """A person is waiting, so an outage longer than this is reported."""
 
+logger = logging.getLogger(__name__)
+
 
 class Models:
     def __init__(self, charter: LocalCharter, profile: str, environment: Mapping[str, str]) -> None:
@@ -20,9 +24,7 @@ class Models:
 
     def prepare(self) -> None:
         """A provider's library takes seconds to load, which no person should wait for."""
-        for endpoint in self._endpoints()[:1]:
-            if not self._lacks_key(endpoint):
-                self._provider(endpoint)
+        self._loading = asyncio.create_task(self._load())
 
     async def ask(self, prompt: Prompt, listener: Callable[[], Callable[[str], None] | None]) -> Reply:
         """`listener` is called for each attempt, and gives what its text streams to."""
@@ -42,8 +44,16 @@ class Models:
         raise Hopeless(reason)
 
     async def aclose(self) -> None:
+        await self._loading
         for provider in self._providers.values():
             await provider.aclose()
+
+    async def _load(self) -> None:
+        for endpoint in self._endpoints()[:1]:
+            try:
+                await self._provider(endpoint).load()
+            except Rejected as fault:
+                logger.warning("Profile '%s': %s", self._profile, fault)
 
     def _endpoints(self) -> tuple[Endpoint, ...]:
         profile = self._charter.current().profiles.get(self._profile)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from schemas.charter import Charter, Department
+from schemas.mentions import handle
 from services.profiles.folder import ProfileFolder
 from services.views.memories import Memory
 
@@ -51,6 +52,11 @@ def _place_in_the_company(charter: Charter, agent: str) -> Iterator[str]:
         if name != agent:
             yield f"## {name}"
             yield from _scope(department)
+    if colleagues := [f"@{handle(name)}" for name in charter.agents if name != agent]:
+        yield f"\n# Other agents: {', '.join(colleagues)}"
+        yield "To ask one a question, write its @name and a full request in your reply."
+        yield "It sees only that reply, and its answer comes back to you."
+        yield "Write an @name for no other reason. Work still needs handoff_task."
 
 
 def _scope(department: Department) -> Iterator[str]:

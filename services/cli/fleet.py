@@ -26,7 +26,7 @@ from services.cli.site import Site
 from services.cli.supervisor import Supervised
 from services.cli.terminal import interruptible
 from services.desk.health import check_health
-from services.router.model_files import encoder_folder
+from services.encoding.model_files import encoder_folder
 from services.views.charters import current_charter
 
 _WATCH_S = 0.2

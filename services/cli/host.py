@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 
+from bus.connection import connect, persist
 from bus.core import Bus
 from bus.worker import serve
 from schemas.settings import DEFAULT_PORT
@@ -46,6 +47,9 @@ async def _child(process: str, *names: str) -> None:
     """It has only the variables that `up` gave it, and never reads `.env`."""
     log_to_stderr(process)
     site, stop = Site(dict(os.environ)), stop_signal()
+    async with connect(site.redis_url, 1) as redis:
+        # Redis may be restarting too.
+        await persist(redis.ping)
     async with site.bus() as bus:
         await run_workers(site, bus, names, stop)
 

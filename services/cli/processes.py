@@ -43,6 +43,7 @@ def plan(site: Site, charter: Charter, encoder: Path, metrics: Path) -> dict[str
         "OPENBLAS_NUM_THREADS": "1",
     }
     proxies = named(*filter(_PROXY.fullmatch, site.environment))
+    encoding = {"FLEETBUS_ENCODER": str(encoder)}
     edge = named(*(each.notification_webhook_env for each in charter.departments.values())) | {
         "FLEETBUS_HOST": settings.host,
         "FLEETBUS_PORT": str(settings.port or DEFAULT_PORT),
@@ -51,13 +52,18 @@ def plan(site: Site, charter: Charter, encoder: Path, metrics: Path) -> dict[str
     }
     processes = [
         Process("edge", ("web", "notifier"), common | edge),
-        Process("core", ("router", "handoff", "conversation"), common | {"FLEETBUS_ENCODER": str(encoder)}),
+        Process("core", ("router", "handoff", "conversation", "cron", "group"), common | encoding),
     ]
     if agents := charter.agents:
         keys = named(*(each.key_variable for profile in agents.values() for each in profile.endpoints))
         queues = {charter.profile_of(agent): profile.concurrency for agent, profile in agents.items()}
         processes += [
-            Process("agent", ("agent",), common | proxies | keys, queues),
-            Process("tools", ("tools",), common | proxies),
+            Process("agent", ("agent",), common | proxies | keys | named(*charter.router.variables), queues),
+            Process(
+                "tools",
+                ("tools",),
+                common | proxies | named(*charter.tools.variables) | encoding,
+                charter.tools,
+            ),
         ]
     return {process.name: process for process in processes}

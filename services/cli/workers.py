@@ -10,6 +10,7 @@ from schemas.charter import Charter, Profile
 from schemas.charter_file import LocalCharter
 from schemas.errors import FleetError
 from services.cli.site import Site
+from services.cli.terminal import interruptible
 
 
 @dataclass(frozen=True)
@@ -22,11 +23,12 @@ class Host:
 
 
 async def _router(host: Host) -> list[Worker]:
-    from services.router.encoder import Encoder
-    from services.router.model_files import encoder_folder
+    from services.encoding.encoder import Encoder
+    from services.encoding.model_files import encoder_folder
     from services.router.worker import worker
 
-    return [worker(host.bus, Encoder(encoder_folder(host.site.settings.encoder)))]
+    with interruptible():
+        return [worker(host.bus, Encoder(encoder_folder(host.site.settings.encoder)))]
 
 
 async def _handoff(_: Host) -> list[Worker]:
@@ -55,6 +57,18 @@ async def _notifier(host: Host) -> list[Worker]:
 
 async def _conversation(_: Host) -> list[Worker]:
     from services.conversation import WORKER
+
+    return [WORKER]
+
+
+async def _cron(_: Host) -> list[Worker]:
+    from services.cron import WORKER
+
+    return [WORKER]
+
+
+async def _group(_: Host) -> list[Worker]:
+    from services.group import WORKER
 
     return [WORKER]
 
@@ -97,6 +111,8 @@ MAKERS: dict[str, Callable[[Host], Awaitable[list[Worker]]]] = {
     "router": _router,
     "handoff": _handoff,
     "conversation": _conversation,
+    "cron": _cron,
+    "group": _group,
     "agent": _agent,
     "tools": _tools,
     "notifier": _notifier,

@@ -18,6 +18,8 @@ def decide(state: State, event: AnyEvent) -> Sequence[Output]:
         return memory.decide(state, event, data)
     if isinstance(data, WorkFailed | WorkRetried):
         dialogue, turn = turn_in(data.key)
+    elif isinstance(data, turns.TurnReported):
+        dialogue, turn = data.to.key, 0
     else:
         assert isinstance(data, turns.DialogueEvent | tools.CallEvent)
         dialogue, turn = data.dialogue, getattr(data, "turn", 0)
@@ -28,7 +30,9 @@ def decide(state: State, event: AnyEvent) -> Sequence[Output]:
         case turns.AgentCommanded():
             commands.run(scene, data)
         case turns.TurnCancelled():
-            orders.cancelled(scene)
+            orders.cancelled(scene, data.about)
+        case turns.TurnReported():
+            steps.delegate_answered(scene, data)
         case tools.ApprovalAnswered():
             approvals.answered(scene, data)
         case tools.ApprovalExpired():

@@ -4,11 +4,12 @@ from dataclasses import replace
 from typing import Literal
 
 from bus.handlers import CancelTimer, Timer
-from schemas.charter import milliseconds
 from schemas.envelope import short_id
 from schemas.events import tools
 from schemas.events.messages import inbox_notice
 from schemas.events.tools import ApprovalClosed, ApprovalOpened, ToolFinished
+from schemas.events.turns import is_unattended
+from schemas.sections import milliseconds
 from services.conversation.scene import DECIDER, Scene
 from services.views.access import is_agent
 from services.views.dialogues import APPROVALS
@@ -29,7 +30,9 @@ def needed(scene: Scene, need: tools.ApprovalNeeded) -> None:
         f"Answer /approve {name} or /deny {name}. With no answer in {patience}, it is denied."
     )
     scene.tell(text, about=name)
-    if scene.work or (members_only and not scene.charter.is_member(order.person, scene.profile_name)):
+    if is_unattended(scene.conversation) or (
+        members_only and not scene.charter.is_member(order.person, scene.profile_name)
+    ):
         notice = inbox_notice(scene.charter, scene.agent, text).model_copy(update={"approval": name})
         scene.outputs.append(replace(scene.within(order, notice), audience=(f"department:{scene.agent}",)))
 

@@ -43,6 +43,8 @@ def _status(scene: Scene) -> str:
     dialogue, turn = scene.dialogue, scene.dialogue.turn
     if turn is None:
         doing = "is idle"
+    elif turn.delegates:
+        doing = f"waits for {', '.join(turn.delegates)}"
     elif turn.approvals:
         doing = f"waits for an answer to {', '.join(turn.approvals)}"
     else:

@@ -4,8 +4,9 @@ import re
 
 from bus.handlers import Timer
 from schemas.events.handoffs import ChangeRequested, WorkLeft
-from schemas.events.turns import ANSWER, AgentReplied, Ending, Reply, TurnEnded
-from services.conversation import approvals
+from schemas.events.turns import ANSWER, PASS, AgentReplied, Ending, Reply, TurnEnded, TurnReported
+from schemas.mentions import mentioned_agents
+from services.conversation import approvals, delegation
 from services.conversation.scene import Scene
 from services.views.handoffs import HANDOFFS
 
@@ -19,23 +20,38 @@ _CLAIMS_A_HANDOFF = re.compile(
 
 
 def answer(scene: Scene, reply: Reply) -> None:
-    scene.record(AgentReplied(conversation=scene.conversation, text=reply.text.strip()), scene.actor)
+    text, occasion = reply.text.strip(), scene.turn.order.request.occasion
+    if occasion in ("group", "routine", "check") and text.strip(".*`\"' ").upper() == PASS:
+        end(scene, "answered", "The check ran, and found nothing to report." if occasion == "check" else None)
+        return
+    shown = f"{scene.label} answers: {text}" if occasion == "delegation" else text
+    scene.record(AgentReplied(conversation=scene.conversation, text=shown), scene.actor)
     if reply.finish == "length":
         scene.tell("That reply was cut off at the model's length limit. Ask it to go on.")
-    if not (scene.work or scene.dialogue.has_handed_off) and _CLAIMS_A_HANDOFF.search(reply.text):
+    # In a group, the chair gives the floor to those who are named.
+    called_on = () if occasion == "group" else mentioned_agents(text, scene.charter)
+    if delegation.delegate(scene, called_on, (scene.event.id,), then_ask=True):
+        return
+    has_passed_on = scene.work or scene.dialogue.has_handed_off or scene.turn.delegated
+    if not has_passed_on and _CLAIMS_A_HANDOFF.search(text):
         scene.tell(f"For the record: {scene.label} has opened no handoff in this conversation.")
-    end(scene, "answered")
+    end(scene, "answered", said=text)
 
 
-def end(scene: Scene, ending: Ending, notice: str | None = None) -> None:
+def end(scene: Scene, ending: Ending, notice: str | None = None, said: str = "") -> None:
     turn = scene.turn
     approvals.withdraw(scene)
+    delegation.recall(scene)
     if notice:
         scene.tell(notice)
     if ending == "answered":
         _close_what_returned(scene)
     if scene.work and not scene.work_is_gone() and not scene.dialogue.waiting:
         _leave_unless_waiting(scene, scene.work, ending, notice)
+    if to := turn.order.request.report_to:
+        scene.record(
+            TurnReported(dialogue=scene.name, to=to, ending=ending, text=said or notice or ""), scene.actor
+        )
     scene.record(TurnEnded(dialogue=scene.name, turn=turn.number, ending=ending, order=turn.order.id))
 
 

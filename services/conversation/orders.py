@@ -2,9 +2,10 @@
 
 from bus.handlers import CancelTimer
 from schemas.events.turns import ANSWER, Order, TurnQueued, TurnRequested, TurnStarted
-from services.conversation import endings, steps
+from services.conversation import delegation, endings, steps
 from services.conversation.scene import Scene
 from services.views.dialogues import FAILED, QUEUED, numbered
+from services.views.discussions import DISCUSSIONS
 from services.views.handoffs import HANDOFFS
 
 
@@ -14,7 +15,8 @@ def requested(scene: Scene, request: TurnRequested) -> None:
     order = Order(id=event.id, request=request, trail=event.trail, person=event.person, audience=audience)
     if _interrupts(scene, order):
         endings.end(scene, "stopped")
-    _take(scene, order)
+    if not delegation.turn_away(scene, order):
+        _take(scene, order)
 
 
 def retry(scene: Scene, turn: int) -> bool:
@@ -24,9 +26,11 @@ def retry(scene: Scene, turn: int) -> bool:
     return order is not None
 
 
-def cancelled(scene: Scene) -> None:
-    if scene.dialogue.turn:
-        endings.end(scene, "stopped")
+def cancelled(scene: Scene, about: str | None) -> None:
+    if turn := scene.dialogue.turn:
+        to = turn.order.request.report_to
+        if about is None or (to and to.about == about):
+            endings.end(scene, "stopped")
 
 
 def start_what_waits(scene: Scene) -> None:
@@ -71,14 +75,16 @@ def _start(scene: Scene, order: Order, *, queued: bool) -> None:
         adds_input=not (refusal or is_stale or goes_on or request.occasion == "reset"),
     )
     scene.record(started, order=order)
-    if is_stale or not request.wakes or _news_is_old(scene, request):
+    if is_stale or not request.wakes or _is_overtaken(scene, request):
         endings.end(scene, "skipped")
     elif refusal:
         endings.end(scene, "skipped", refusal)
     elif request.occasion == "reset":
         steps.reset(scene)
     else:
-        steps.ask(scene)
+        is_called_on = scene.agent in request.mentions
+        if not delegation.delegate(scene, request.mentions, request.inputs, then_ask=is_called_on):
+            steps.ask(scene)
 
 
 def _refusal(scene: Scene, order: Order) -> str | None:
@@ -90,9 +96,13 @@ def _refusal(scene: Scene, order: Order) -> str | None:
     return None
 
 
-def _news_is_old(scene: Scene, request: TurnRequested) -> bool:
-    """A person has closed or moved what the agent was to answer for. Work that waited on it goes on."""
-    if request.occasion != "news" or scene.work:
-        return False
-    handoff = scene.state.get(HANDOFFS, request.handoff or "")
-    return handoff is None or handoff.status != "returned"
+def _is_overtaken(scene: Scene, request: TurnRequested) -> bool:
+    """What the turn was for has ended or moved while it waited."""
+    to = request.report_to
+    if request.occasion == "news" and not scene.work:
+        handoff = scene.state.get(HANDOFFS, request.handoff or "")
+        return handoff is None or handoff.status != "returned"
+    if request.occasion == "group" and to:
+        discussion = scene.state.get(DISCUSSIONS, to.key)
+        return discussion is None or discussion.floor != to.about
+    return request.occasion == "delegation" and to is not None and delegation.is_recalled(scene, to)

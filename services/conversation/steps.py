@@ -9,7 +9,7 @@ from schemas import limits
 from schemas.events import turns
 from schemas.events.tools import Call, ResultAccepted, ToolFinished, ToolRequested
 from schemas.events.turns import ModelRequested, Reply, ToolCall
-from services.conversation import endings
+from services.conversation import delegation, endings
 from services.conversation.scene import Scene
 
 COMPACT_AT = 0.75
@@ -93,6 +93,15 @@ def tool_finished(scene: Scene, result: ToolFinished) -> None:
         endings.end(scene, "answered")
     else:
         ask(scene)
+
+
+def delegate_answered(scene: Scene, report: turns.TurnReported) -> None:
+    if not delegation.heard(scene, report):
+        return
+    if scene.turn.then_ask:
+        ask(scene)
+    else:
+        endings.end(scene, "answered")
 
 
 def _can_compact(scene: Scene) -> bool:

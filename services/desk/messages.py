@@ -24,7 +24,7 @@ class Receipt:
 
 async def send(caller: Caller, message: NewMessage) -> Receipt:
     """Returns once the message is durable."""
-    to = caller.charter.addressee(message.to) if message.to else None
+    to = caller.charter.recipient(message.to) if message.to else None
     message_id = caller.own(message.id) if message.id else caller.new_id()
     trail = trail_of(message_id)
     conversation = caller.own(message.conversation or trail.removeprefix("T-"))

@@ -92,6 +92,14 @@ class NewHandoff(Request, frozen=True):
     id: Id = ""
 
 
+class NewJob(Request, frozen=True):
+    schedule: Annotated[Id, Field(min_length=1)]
+    prompt: Annotated[Text, Field(min_length=1)]
+    profile: Annotated[Id, Field(min_length=1)]
+    timezone: Id = ""
+    to: Id = ""
+
+
 class Change(Request, frozen=True):
     note: Text = ""
     to: Id = ""

@@ -9,6 +9,7 @@ from pydantic_core import to_json
 
 from bus import live
 from schemas.envelope import AnyEvent
+from schemas.events.groups import DiscussionEnded, DiscussionRequested
 from schemas.events.messages import QuestionAsked, Said
 from schemas.events.tools import ApprovalClosed, ResultAccepted, ToolRequested
 from schemas.events.turns import TurnEnded, TurnRequested, TurnStarted, agent_in, conversation_in
@@ -67,6 +68,17 @@ def _update(event: AnyEvent, conversation: str) -> Update | None:
         facts = {name: getattr(data, name, None) for name in ("handoff", "approval")}
         update = {"kind": "message", **line(event), **facts, "question": isinstance(data, QuestionAsked)}
         return update if data.conversation == conversation else None
+    if isinstance(data, DiscussionRequested | DiscussionEnded) and data.conversation == conversation:
+        # To whoever waits, a whole discussion is one turn.
+        state, order = ("ended", data.order) if isinstance(data, DiscussionEnded) else ("requested", event.id)
+        return {
+            "kind": "turn",
+            "state": state,
+            "order": order,
+            "cause": event.cause,
+            "id": event.id,
+            "agent": None,
+        }
     if conversation_in(dialogue := getattr(data, "dialogue", "")) != conversation:
         return None
     facts = {"id": event.id, "agent": agent_in(dialogue)}

@@ -2,9 +2,9 @@
 
 from bus.handlers import Output
 from bus.views import State
-from schemas.charter import milliseconds
 from schemas.envelope import AnyEvent
 from schemas.events.handoffs import DeadlinePassed, HandoffEscalated, HandoffReminded, HandoffStalled
+from schemas.sections import milliseconds
 from services.handoff.outcomes import WRITER, already_open, change
 from services.handoff.verbs import move
 from services.views.charters import current_charter

@@ -9,7 +9,7 @@ from schemas.events.messages import MessageRouted
 from services.handoff.outcomes import WRITER, already_open, change, record, start_with
 from services.views.access import Viewer
 from services.views.charters import CURRENT, current_charter
-from services.views.handoffs import COUNTS, HANDOFFS, LATEST_IN, OPEN_FOR, Handoff, find, ticket_key
+from services.views.handoffs import COUNTS, HANDOFFS, LATEST_IN, OPEN_FOR, Handoff, find, request_key
 
 
 def requested(state: State, event: AnyEvent, request: HandoffRequested) -> list[Output]:
@@ -81,5 +81,9 @@ def _parent(state: State, request: HandoffRequested, origin: str | None) -> Hand
             )
         return parent
     if origin and request.ticket_id:
-        return find(state, OPEN_FOR, ticket_key(origin, request.ticket_id))
+        askers = (None, *current_charter(state).departments)
+        keys = [request_key(asker, origin, request.ticket_id) for asker in askers]
+        state.need(*((OPEN_FOR, key) for key in keys))
+        found = [handoff for key in keys if (handoff := find(state, OPEN_FOR, key))]
+        return max(found, key=lambda handoff: handoff.number, default=None)
     return None

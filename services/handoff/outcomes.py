@@ -5,9 +5,10 @@ from typing import Any, TypedDict
 from bus.handlers import CancelTimer, Output, Timer
 from bus.views import State
 from schemas import limits
-from schemas.charter import Charter, milliseconds
+from schemas.charter import Charter
 from schemas.envelope import AnyEvent, Event
 from schemas.events.handoffs import DeadlinePassed, HandoffEvent, Hold, Status
+from schemas.sections import milliseconds
 from services.views.handoffs import OPEN_FOR, Handoff, find, request_key
 
 WRITER = "worker:handoff"

@@ -8,7 +8,7 @@ from schemas.envelope import AnyEvent
 from schemas.events import handoffs as events
 from schemas.events.handoffs import HandoffEvent, Hold
 from schemas.events.messages import NoticePosted, inbox_notice
-from schemas.events.turns import work_in
+from schemas.events.turns import is_unattended
 from services.views.access import own_audience
 from services.views.charters import CURRENT, current_charter
 from services.views.handoffs import HANDOFFS, Handoff
@@ -68,7 +68,7 @@ class _News:
             return
         if isinstance(data, events.HandoffClaimed) and data.automatic:
             return
-        if handoff.conversation and not work_in(handoff.conversation):
+        if handoff.conversation and not is_unattended(handoff.conversation):
             yield self._to_person(handoff.conversation, handoff.requester)
         if data.conversation and data.conversation != handoff.conversation:
             yield self._to_person(data.conversation, self._event.actor)
@@ -78,7 +78,7 @@ class _News:
             yield self._to_department(data.to, self._new_work())
         elif not isinstance(data, (*_OWNERS_OWN_STEPS, events.HandoffClosed)):
             yield self._to_department(data.to, self._headline())
-        if isinstance(data, events.HandoffEscalated):
+        if isinstance(data, events.HandoffMoved):
             yield self._to_department(data.previous, self._headline())
 
     def _sentence(self) -> str:

@@ -1,12 +1,14 @@
 """A message, what is known of its conversation, and the events that can come of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from textwrap import shorten
 from typing import Any, Literal
 
 from bus.views import State
+from schemas import limits
 from schemas.charter import Charter
 from schemas.envelope import AnyEvent, Event
+from schemas.events.groups import DiscussionRequested
 from schemas.events.messages import (
     AgentChosen,
     Candidate,
@@ -16,6 +18,7 @@ from schemas.events.messages import (
     QuestionAsked,
 )
 from schemas.events.turns import Setting, TurnRequested, dialogue_of
+from schemas.mentions import mentioned_agents
 from services.router import questions
 from services.views.charters import CURRENT, current_charter
 from services.views.handoffs import ASKING_IN, LATEST_IN, find
@@ -48,7 +51,14 @@ class Case:
             opened = handoff if handoff and handoff.trail == thread.trail else None
             if not (opened.is_open if opened else thread.department in charter.departments):
                 thread = None
-        elif thread and thread.agent and thread.agent not in charter.agents:
+            elif opened:
+                thread = replace(thread, department=opened.to)
+        elif (
+            thread
+            and thread.agent
+            and thread.agent not in charter.agents
+            and not _is_group(charter, thread.agent)
+        ):
             thread = None
         asked = find(state, ASKING_IN, conversation)
         is_asked = asked and asked.asking and asked.requester == event.actor
@@ -73,7 +83,17 @@ class Case:
     def agent(self) -> str | None:
         """The agent that the person is talking to."""
         to = self.event.data.to
-        return to if to in self.charter.agents else self.binding.agent if self.binding else None
+        agent = to if to in self.charter.agents else self.binding.agent if self.binding else None
+        return agent if agent in self.charter.agents else None
+
+    @property
+    def group(self) -> str | None:
+        to = self.event.data.to or (self.binding.agent if self.binding else None)
+        return to if to and _is_group(self.charter, to) else None
+
+    @property
+    def mentions(self) -> tuple[str, ...]:
+        return mentioned_agents(self.event.data.text, self.charter)
 
     def may_use(self, agent: str | None) -> bool:
         charter = self.charter
@@ -125,15 +145,37 @@ class Case:
             title=_title(request),
             hint=owner if owner != agent else None,
             setting=self.setting,
+            mentions=self.mentions,
             live=self.event.data.live,
             unverified=any(message.data.unverified for message in request),
         )
         return self.event.then(data, ROUTER, trail=trail)
 
+    def discussion(self, group: str) -> list[AnyEvent]:
+        message = self.event.data
+        members = tuple(each for each in self.charter.members_of(group) if each in self.charter.agents)
+        if len(members) not in limits.GROUP_SIZES:
+            return [self.notice(f"The group '{group}' has fewer than two agents in service.")]
+        if barred := [member for member in members if not self.may_use(member)]:
+            return [self.not_allowed(barred[0])]
+        data = DiscussionRequested(
+            conversation=self.conversation,
+            members=members,
+            named=mentioned_agents(message.text, self.charter, members),
+            inputs=(*message.background, self.event.id),
+            setting=self.setting,
+            unverified=message.unverified,
+        )
+        return [self.chosen(group, self.event.trail, "addressed", ()), self.event.then(data, ROUTER)]
+
     def asked(self, offered: tuple[Candidate, ...], trail: str, adding: str | None) -> AnyEvent:
         text = questions.question(self.charter, offered)
         data = QuestionAsked(conversation=self.conversation, text=text, candidates=offered, message=adding)
         return self.event.then(data, ROUTER, trail=trail)
+
+
+def _is_group(charter: Charter, name: str) -> bool:
+    return name in charter.groups or "," in name
 
 
 def _title(request: Request) -> str:

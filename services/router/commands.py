@@ -5,6 +5,7 @@ import re
 from bus.views import State
 from schemas.commands import AGENT_COMMANDS, HELP, Command
 from schemas.envelope import AnyEvent
+from schemas.events.groups import DiscussionCommanded
 from schemas.events.handoffs import VERBS, ChangeRequested, Verb, handoff_id
 from schemas.events.memories import EVERYONE, ForgettingRequested
 from schemas.events.messages import QuestionDropped
@@ -38,9 +39,11 @@ def _change(case: Case, verb: Verb, rest: str) -> AnyEvent:
         rest = "".join(after)
     elif not (handoff := about):
         return case.notice(f"Name the handoff, as in: /{verb} H-42")
-    to, *note = (rest.split(None, 1) or [""]) if verb == "reassign" else ("", rest)
+    to = None
+    if verb == "reassign" and (named := re.fullmatch(r'(?:"([^"]+)"|(\S+))\s*(.*)', rest, re.DOTALL)):
+        to, rest = named[1] or named[2], named[3]
     request = ChangeRequested(
-        handoff=handoff, verb=verb, note="".join(note) or None, to=to or None, conversation=case.conversation
+        handoff=handoff, verb=verb, note=rest or None, to=to, conversation=case.conversation
     )
     return case.event.then(request, case.event.actor)
 
@@ -64,6 +67,13 @@ def _name_the_request(state: State, case: Case, command: str) -> str:
 
 
 def _for_the_agent(case: Case, command: AgentCommand, argument: str) -> AnyEvent:
+    if case.group:
+        if command in ("stop", "status"):
+            order = DiscussionCommanded(conversation=case.conversation, command=command)
+            return case.event.then(order, case.event.actor)
+        return case.notice(
+            f"/{command} is for a chat with one agent. In a group there are /stop and /status."
+        )
     is_asked = bool(case.thread and case.thread.waiting)
     if (agent := case.agent) and not is_asked:
         if not case.may_use(agent):

@@ -7,7 +7,7 @@ import numpy as np
 
 from schemas.charter import Charter
 from schemas.events.messages import Candidate
-from services.router.encoder import Vector
+from services.encoding.encoder import Vector
 
 SOFTNESS = 0.05
 EXAMPLE_HANDICAP = 0.25

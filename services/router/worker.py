@@ -1,18 +1,21 @@
 """What happens to each message: a command, an answer, a follow-up or a new request."""
 
 import asyncio
+from collections.abc import Sequence
+from typing import Any
 
 from bus.core import Bus
-from bus.handlers import Doer
+from bus.handlers import Doer, Output
 from schemas import wiring
 from schemas.charter import Charter
-from schemas.commands import parse_command
+from schemas.commands import Command, parse_command
 from schemas.envelope import AnyEvent, Event, position
 from schemas.events.handoffs import ChangeRequested
-from schemas.events.messages import MessageReceived, Said
-from services.router import commands, questions
+from schemas.events.messages import AgentMissed, Said
+from services.encoding.encoder import Encoder
+from services.router import commands, questions, reports
 from services.router.case import Case, Request
-from services.router.encoder import Encoder
+from services.router.presence import Presence
 from services.router.ranking import Ranker, Ranking
 from services.views.threads import Thread
 
@@ -27,12 +30,29 @@ class _Router:
     def __init__(self, bus: Bus, encoder: Encoder) -> None:
         self._bus, self._encoder = bus, encoder
         self._ranker: tuple[str, Ranker] | None = None
+        self._presence = Presence(bus)
         self._building = asyncio.Lock()
 
-    async def route(self, event: Event[MessageReceived]) -> list[AnyEvent]:
-        case, text = await self._bus.read(lambda state: Case.load(state, event)), event.data.text
-        if command := parse_command(text):
-            return [await self._bus.read(lambda state: commands.run(state, command, case))]
+    async def route(self, event: Event[Any]) -> Sequence[Output]:
+        if isinstance(event.data, AgentMissed):
+            return await self._presence.notice(event)
+        case = await self._bus.read(lambda state: Case.load(state, event))
+        if command := parse_command(event.data.text):
+            return [await self._obey(command, case)]
+        decided = await self._place(case)
+        return [*decided, *await self._presence.second_look(case, decided[-1])]
+
+    async def _obey(self, command: Command, case: Case) -> AnyEvent:
+        if command.name in reports.COMMANDS:
+            return case.notice(await reports.answer(self._bus, command, case))
+        return await self._bus.read(lambda state: commands.run(state, command, case))
+
+    async def _place(self, case: Case) -> list[AnyEvent]:
+        event, text = case.event, case.event.data.text
+        if case.group:
+            return case.discussion(case.group)
+        if barred := [agent for agent in case.mentions if not case.may_use(agent)]:
+            return [case.not_allowed(barred[0])]
         if case.thread and case.thread.waiting:
             return await self._answer(case, case.thread)
         if case.asking:
@@ -84,6 +104,8 @@ def _changes_subject(case: Case, thread: Thread, ranking: Ranking) -> bool:
 
 def _request(case: Case, request: Request, trail: str, ranking: Ranking) -> list[AnyEvent]:
     to, owner, offered = case.event.data.to, ranking.owner, ranking.candidates
+    # At the front desk, to call on an agent is to address it.
+    to = to or next(iter(case.mentions), None)
     if to and case.may_use(to):
         return [case.chosen(to, trail, "addressed", offered), case.turn(to, request, trail, owner)]
     if to in case.charter.agents and to not in case.charter.departments:

@@ -7,7 +7,7 @@ from bus.core import Bus
 from bus.handlers import Doer
 from schemas.charter import CORE_KIT
 from schemas.settings import Settings
-from services.tools.kits import handoffs, learning
+from services.tools.kits import chat, cron, handoffs, learning
 from services.tools.toolbox import Toolbox
 from services.tools.worker import worker
 
@@ -16,5 +16,7 @@ async def tools_worker(
     bus: Bus, settings: Settings, environment: Mapping[str, str], resources: AsyncExitStack
 ) -> Doer:
     toolbox = Toolbox(bus)
-    await toolbox.offer(CORE_KIT, (*handoffs.TOOLS, *learning.TOOLS))
+    await toolbox.offer(CORE_KIT, (*handoffs.TOOLS, *learning.TOOLS, *chat.FOR_ALL))
+    await toolbox.offer("dm", chat.DM)
+    await toolbox.offer("cron", cron.TOOLS)
     return worker(bus, toolbox, ())

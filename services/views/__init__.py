@@ -2,10 +2,37 @@
 
 from bus.core import Bus
 from schemas.wiring import WIRING
-from services.views import charters, dialogues, handoffs, memories, spending, threads, tokens, toolkits
+from services.views import (
+    adoption,
+    charters,
+    dialogues,
+    discussions,
+    examples,
+    handoffs,
+    jobs,
+    memories,
+    spending,
+    threads,
+    tokens,
+    toolkits,
+)
 
 VIEWS = tuple(
-    module.VIEW for module in (charters, dialogues, handoffs, memories, spending, threads, tokens, toolkits)
+    module.VIEW
+    for module in (
+        adoption,
+        charters,
+        dialogues,
+        discussions,
+        examples,
+        handoffs,
+        jobs,
+        memories,
+        spending,
+        threads,
+        tokens,
+        toolkits,
+    )
 )
 
 

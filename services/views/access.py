@@ -12,6 +12,13 @@ def own_audience(actor: str) -> tuple[str, ...]:
     return (f"person:{actor}",)
 
 
+def readers_of(conversation: str) -> tuple[str, ...]:
+    """The audience of a department's inbox, or of a person's own conversation."""
+    if conversation.startswith("@"):
+        return (f"department:{conversation[1:]}",)
+    return own_audience(conversation.partition("~")[0])
+
+
 def is_agent(actor: str) -> bool:
     return actor.startswith("agent:")
 

@@ -37,6 +37,10 @@ class Turn:
     reads: tuple[str, ...] = ()
     approvals: tuple[str, ...] = ()
     just_compacted: bool = False
+    delegated: tuple[str, ...] = ()
+    delegates: tuple[str, ...] = ()
+    """Those of them that have not answered."""
+    then_ask: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,8 @@ OWN_EVENTS = (
     turns.ModelRequested,
     turns.AnswerAccepted,
     turns.HistoryCompacted,
+    turns.Delegated,
+    turns.DelegateHeard,
     turns.TurnEnded,
     turns.ChatOpened,
     tools.ToolRequested,
@@ -114,7 +120,7 @@ def _history_items(data: Body) -> tuple[str, ...]:
             return (data.order.id, *data.order.request.inputs)
         case turns.AnswerAccepted():
             return (data.answer,)
-        case tools.ResultAccepted():
+        case tools.ResultAccepted() | turns.DelegateHeard():
             return (data.event,)
         case _:
             return ()
@@ -147,6 +153,11 @@ def _stepped(turn: Turn, chat: Chat, data: Body) -> Turn:
             return replace(turn, asked=None, unfinished=unfinished, boundary=boundary, just_compacted=False)
         case turns.HistoryCompacted():
             return replace(turn, asked=None, just_compacted=True)
+        case turns.Delegated():
+            asked, waiting = (*turn.delegated, data.agent), (*turn.delegates, data.agent)
+            return replace(turn, delegated=asked, delegates=waiting, then_ask=data.then_ask)
+        case turns.DelegateHeard():
+            return replace(turn, delegates=tuple(each for each in turn.delegates if each != data.agent))
         case tools.ToolRequested():
             return replace(turn, made=turn.made | {data.signature: data.call.key})
         case tools.ResultAccepted():

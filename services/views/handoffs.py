@@ -51,7 +51,7 @@ HANDOFFS = Table("handoffs", Handoff)
 COUNTS = Table("handoffs:counts", int)
 """`opened`, and `open:DEPARTMENT` for the open ones that a department asked for or owns."""
 OPEN_FOR = Table("handoffs:open", str)
-"""The open handoff for each key that `request_key` and `ticket_key` make."""
+"""The open handoff for each key that `request_key` makes."""
 LATEST_IN = Table("handoffs:conversations", str)
 """The last handoff that the router opened for a conversation."""
 ASKING_IN = Table("handoffs:questions", str)
@@ -62,10 +62,6 @@ _COMMENTS_KEPT = 20
 
 def request_key(origin: str | None, to: str, ticket_id: str) -> str:
     return f"request|{origin or ''}|{to}|{ticket_id.casefold()}"
-
-
-def ticket_key(owner: str, ticket_id: str) -> str:
-    return f"ticket|{owner}|{ticket_id.casefold()}"
 
 
 def index(scope: str, status: Status) -> Index:
@@ -200,4 +196,3 @@ def _scopes(handoff: Handoff) -> Iterator[str]:
 def _open_keys(handoff: Handoff) -> Iterator[str]:
     if handoff.ticket_id:
         yield request_key(handoff.origin, handoff.to, handoff.ticket_id)
-        yield ticket_key(handoff.to, handoff.ticket_id)

@@ -9,7 +9,7 @@ from bus.core import Bus
 from schemas import limits
 from schemas.errors import cannot_listen
 from services.desk.tokens import digest
-from services.web import api, gate, monitoring, streams
+from services.web import api, gate, mcp, monitoring, streams
 
 
 def application(bus: Bus, operator_token: str, needs: tuple[str, ...], *, with_api: bool) -> web.Application:
@@ -20,6 +20,8 @@ def application(bus: Bus, operator_token: str, needs: tuple[str, ...], *, with_a
     app[streams.STREAMS] = set()
     app.on_shutdown.append(streams.end_all)
     app.add_routes([*monitoring.routes, *(api.routes if with_api else ())])
+    if with_api:
+        mcp.mount(app)
     return app
 
 

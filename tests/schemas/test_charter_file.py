@@ -6,9 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from schemas import limits
-from schemas.charter import Charter, milliseconds
+from schemas.charter import Charter
 from schemas.charter_file import CharterError, LocalCharter, load_charter
 from schemas.errors import FleetError
+from schemas.sections import milliseconds
 from services.cli.example import example_charter
 
 # Every key that hermes-owners reads, in each of its forms.

@@ -31,9 +31,10 @@ async def check(file: File = None, as_json: Json = False) -> None:
         for name, department in charter.departments.items()
         if (variable := department.notification_webhook_env) and variable not in site.environment
     ]
-    unused = {"platforms": charter.platforms, "tools": charter.tools, "groups": charter.groups}
     warnings += [
-        f"'{key}' is accepted, but this version does nothing with it." for key in unused if unused[key]
+        f"{variable} is not set, so the agent of '{name}' cannot answer."
+        for name, profile in charter.agents.items()
+        if (variable := profile.key_variable) and variable not in site.environment
     ]
     for warning in warnings:
         warn(f"Note: {warning}")

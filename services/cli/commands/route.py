@@ -10,9 +10,9 @@ from schemas.charter_file import load_charter
 from services.cli.site import Site
 from services.cli.terminal import Json, command, interruptible, progress, show
 from services.desk.requests import NewMessage
-from services.router.encoder import Encoder, Vector
+from services.encoding.encoder import Encoder, Vector
+from services.encoding.model_files import encoder_folder
 from services.router.evaluation import Labelled, by_department, evaluate, read_labelled
-from services.router.model_files import encoder_folder
 from services.router.ranking import SURE_MARGIN, Ranker, Ranking
 
 

@@ -44,10 +44,15 @@ async def _run(site: Site) -> None:
 @command
 async def worker(
     names: Annotated[list[str], typer.Argument(metavar="NAME...", help=f"Any of: {', '.join(WORKERS)}.")],
+    department: Annotated[
+        list[str] | None, typer.Option(help="For `agent`: serve only this department or profile.")
+    ] = None,
 ) -> None:
     for name in names:
         if name not in WORKERS:
             raise typer.BadParameter(f"There is no worker '{name}'. {suggestion(name, WORKERS)}")
+    if department and "agent" not in names:
+        raise typer.BadParameter("--department is for the `agent` worker.")
     log_to_stderr("fleetbus")
     site, stop = Site.load(), stop_signal()
     async with site.bus() as bus:
@@ -57,4 +62,4 @@ async def worker(
         if not await bus.read(charter_version) and site.settings.fleet.exists():
             await publish_charter(bus, load_charter(site.settings.fleet))
         logger.info("Running: %s.", ", ".join(names))
-        await run_workers(site, bus, list(dict.fromkeys(names)), stop)
+        await run_workers(site, bus, list(dict.fromkeys(names)), stop, department or ())

@@ -34,7 +34,7 @@ async def decide(bus, data):
 
 
 async def waiting(bus):
-    return {queue: count for queue, count in (await bus.backlog()).items() if count}
+    return {queue: count for queue, count in (await bus.backlog()).items() if count and queue != "cron"}
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ from schemas.charter import Charter
 from schemas.charter_file import load_charter
 from schemas.errors import FleetError
 from schemas.settings import Settings
-from services.router.encoder import Encoder
+from services.encoding.encoder import Encoder
+from services.encoding.model_files import encoder_folder
 from services.router.evaluation import Labelled, by_department, evaluate, read_labelled
-from services.router.model_files import encoder_folder
 from services.router.ranking import Ranker
 
 DATA = Path(__file__).parents[4] / "shared" / "routing"

@@ -5,8 +5,8 @@ from huggingface_hub import constants
 
 from schemas.errors import FleetError
 from schemas.settings import Settings
-from services.router.encoder import Encoder
-from services.router.model_files import MODEL, TOKENIZER, encoder_folder
+from services.encoding.encoder import Encoder
+from services.encoding.model_files import MODEL, TOKENIZER, encoder_folder
 
 
 @pytest.fixture

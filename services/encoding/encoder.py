@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 
 from schemas.errors import FleetError
-from services.router.model_files import MODEL, TOKENIZER
+from services.encoding.model_files import MODEL, TOKENIZER
 
 Vector = NDArray[np.float32]
 

@@ -1,0 +1,1 @@
+"""The local text encoder, which routing and knowledge search share."""

@@ -1,0 +1,5 @@
+"""The adoption view."""
+
+from bus.views import View
+
+VIEW = View((), lambda *_: None)

@@ -1,5 +1,7 @@
 """The rules of a discussion."""
 
+from itertools import dropwhile
+
 from bus.handlers import CancelTimer, Output, Timer
 from bus.views import State
 from schemas import limits
@@ -88,20 +90,23 @@ class Chair:
 
     def _go_on(self, *, calls_on_person: bool) -> None:
         discussion = self._discussion
-        # After a round of passes nobody has anything new to hear.
-        with_news = tuple(member for member in discussion.taking_part if discussion.unheard[member])
+        # Only news earns a turn, so a round of passes ends it.
+        this_round, next_round = (
+            tuple(dropwhile(lambda member: not discussion.unheard[member], members))
+            for members in (discussion.then, discussion.taking_part)
+        )
         if calls_on_person:
             self._end("person")
-        elif not (discussion.then or with_news):
+        elif not next_round:
             self._end("passes")
         elif discussion.responses >= limits.GROUP_RESPONSES:
             self._end("responses")
-        elif discussion.then:
-            self._give_floor(discussion.round, discussion.then)
+        elif this_round:
+            self._give_floor(discussion.round, this_round)
         elif discussion.round >= limits.GROUP_ROUNDS:
             self._end("rounds")
         else:
-            self._give_floor(discussion.round + 1, with_news)
+            self._give_floor(discussion.round + 1, next_round)
 
     def _give_floor(self, round_: int, speakers: tuple[str, ...]) -> None:
         agent, request = speakers[0], self._discussion.request

@@ -9,22 +9,30 @@ from typing import Any, TypeVar
 
 from redis import exceptions
 from redis.asyncio import BlockingConnectionPool, Redis
-from redis.asyncio.connection import AbstractConnection, Connection, parse_url
+from redis.asyncio.connection import AbstractConnection, Connection
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_delay, stop_never
 from tenacity import wait_exponential as back_off
 
+from bus.location import Location
 from schemas.errors import FleetError
 
 T = TypeVar("T")
 Script = Callable[..., Awaitable[Any]]
 
 LONGEST_BLOCK_S = 5
-_SILENCE_S = LONGEST_BLOCK_S + 10
+_SILENCE_S = LONGEST_BLOCK_S + 5
 
 # redis-py has no class for these, and puts words of its own before a pipeline's error.
-_PASSING_REFUSAL = re.compile(r"(^|caused error: )(BUSY|MISCONF|NOREPLICAS) ")
+_PASSING_REFUSAL = re.compile(r"(^|caused error: )(BUSY|MISCONF|NOREPLICAS|MASTERDOWN|UNBLOCKED force) ")
+
+_NOT_THE_PRIMARY = (
+    exceptions.ReadOnlyError,
+    exceptions.AskError,
+    exceptions.TryAgainError,
+    exceptions.ClusterDownError,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +48,11 @@ class _Deadlines(AbstractConnection):
         await _in_time(super().send_packed_command(*args, **kwargs))
 
     async def read_response(self, *args: Any, **kwargs: Any) -> Any:
-        return await _in_time(super().read_response(*args, **kwargs))
+        try:
+            return await _in_time(super().read_response(*args, **kwargs))
+        except _NOT_THE_PRIMARY as error:
+            await self.disconnect(nowait=True)
+            raise exceptions.ConnectionError(f"the primary has moved: {type(error).__name__}") from None
 
 
 async def _in_time(call: Awaitable[T]) -> T:
@@ -51,15 +63,25 @@ async def _in_time(call: Awaitable[T]) -> T:
         raise exceptions.TimeoutError(f"no answer in {_SILENCE_S} s") from None
 
 
+class _Following(Connection):
+    """Asks where the primary is each time that it connects."""
+
+    location: Location
+
+    async def _connect(self) -> None:
+        self.host, self.port = await self.location.primary()
+        await super()._connect()  # type: ignore[no-untyped-call]
+
+
 def connect(url: str, connections: int) -> Redis:
-    try:
-        options: dict[str, Any] = dict(parse_url(url))
-    except ValueError:
-        raise FleetError("FLEETBUS_REDIS_URL must be a redis://, rediss:// or unix:// URL.") from None
+    location = Location.of(url)
+    options = dict(location.options)
     transport = options.get("connection_class", Connection)
+    layers = (_Deadlines, _Following) if location.guides else (_Deadlines,)
+    bases = layers if issubclass(layers[-1], transport) else (*layers, transport)
     # These win over the URL's: replies have one shape, and the client never repeats a write by itself.
     options |= {
-        "connection_class": type(transport.__name__, (_Deadlines, transport), {}),
+        "connection_class": type(transport.__name__, bases, {"location": location}),
         "protocol": 2,
         "decode_responses": True,
         "retry": Retry(NoBackoff(), 0),
@@ -81,7 +103,6 @@ def is_outage(error: BaseException) -> bool:
         exceptions.ConnectionError,
         exceptions.TimeoutError,
         exceptions.OutOfMemoryError,
-        exceptions.ReadOnlyError,
     )
     refused = isinstance(error, exceptions.ResponseError) and _PASSING_REFUSAL.search(str(error))
     return bool(refused) or isinstance(error, passing)
@@ -116,7 +137,9 @@ def explain(error: exceptions.RedisError) -> FleetError:
     if isinstance(error, exceptions.AuthenticationError):
         sentence = "Redis refused the user name or password. Check FLEETBUS_REDIS_URL."
     elif isinstance(error, exceptions.OutOfMemoryError):
-        sentence = "Redis is out of memory, so nothing new is accepted. Raise its maxmemory."
+        sentence = (
+            "Redis is nearly out of memory, so nothing new is accepted. Archive, or raise its maxmemory."
+        )
     elif isinstance(error, exceptions.ConnectionError | exceptions.TimeoutError):
         sentence = f"Redis cannot be reached ({str(error).rstrip('.')}). Try again once it is back."
     else:

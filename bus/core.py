@@ -11,10 +11,12 @@ from bus.commit import Committer
 from bus.connection import connect, persist
 from bus.handlers import Output
 from bus.keys import Keys
+from bus.location import Location
 from bus.log import Log
+from bus.server import Server
 from bus.step import Step
 from bus.views import Cell, Folds, Index, Missing, State, Table, View
-from schemas.envelope import FORMAT, Wiring
+from schemas.envelope import FORMAT, Event, Wiring
 from schemas.errors import FleetError
 
 T = TypeVar("T")
@@ -39,11 +41,12 @@ class Bus:
         self.keys = Keys(fleet)
         self.fold = Folds([*views, dead_letters.VIEW], wiring.recipients)
         self.log = Log(redis, blocking, self.keys, Decoder(wiring))
+        self.server = Server(redis, blocking, self.keys)
         self.commit = Committer(redis, self.keys)
 
     @classmethod
-    def at(cls, url: str, wiring: Wiring, views: Iterable[View] = (), fleet: str = "fleetbus") -> Self:
-        return cls(connect(url, 32), connect(url, 512), wiring, views, fleet)
+    def at(cls, url: str, wiring: Wiring, views: Iterable[View] = ()) -> Self:
+        return cls(connect(url, 32), connect(url, 512), wiring, views, Location.of(url).fleet)
 
     async def __aenter__(self) -> Self:
         try:
@@ -64,8 +67,16 @@ class Bus:
     async def publish(self, *outputs: Output, once: str) -> str:
         """Commits a source's events, unless this `once` key has been seen. Returns the first one's id."""
         step = await self.read(lambda state: self.step().once(once, outputs, state))
-        (first,) = await persist(lambda: self.commit([step]), SOURCE_PATIENCE_S)
-        return first
+        if any(isinstance(each, Event) and each.data.starts_work and not each.cause for each in outputs):
+            await self.server.check_room()
+
+        async def commit() -> str:
+            (first,) = await self.commit([step])
+            if first:
+                await self.server.replicated(self.keys.log, first)
+            return first
+
+        return await persist(commit, SOURCE_PATIENCE_S)
 
     async def read(self, query: Callable[[State], T]) -> T:
         """Runs pure code on the views, loading what it asks for."""

@@ -7,6 +7,7 @@ class Keys:
         self.format = prefix + "format"
         self.log = prefix + "log"
         self.backlog = prefix + "backlog"
+        self.barrier = prefix + "barrier"
         self.timers = prefix + "timers"
         self.timer_actions = prefix + "timers:actions"
         self.timer_bell = prefix + "timers:bell"

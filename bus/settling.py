@@ -54,6 +54,8 @@ class Settler:
     async def do(self, doer: Doer, delivery: Delivery) -> list[Step]:
         (entry,) = delivery.run
         try:
+            # A failover must not take back an event that has had an effect outside.
+            await self._bus.server.replicated(self._bus.keys.queue(self._queue), delivery.id)
             outputs = await doer.do(self._open(entry, delivery))
             return await self._finish(delivery, outputs)
         except NewerFormat:

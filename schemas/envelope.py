@@ -15,6 +15,8 @@ class Body(BaseModel, frozen=True, defer_build=True, hide_input_in_errors=True):
     """What happened. Each subclass names its `type` in the past tense."""
 
     type: ClassVar[str]
+    starts_work: ClassVar[bool] = False
+    """A source may not publish it while Redis is nearly full."""
 
 
 B_co = TypeVar("B_co", bound=Body, covariant=True)

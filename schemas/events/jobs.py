@@ -38,6 +38,7 @@ class JobEvent(Body, frozen=True):
 
 class JobRequested(JobEvent, frozen=True):
     type = "job.requested"
+    starts_work = True
     plan: Plan
     call: Call | None = None
 

@@ -1,4 +1,4 @@
-"""One replica's side of a queue: taking entries, and holding them under a lease."""
+"""One replica's side of a queue: announcing itself, taking entries, and holding them under a lease."""
 
 import logging
 import os
@@ -6,17 +6,22 @@ import secrets
 import socket
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from importlib.metadata import version
+from typing import Any, NamedTuple
 
 from redis.exceptions import ResponseError
 
 from bus.codec import Entry
 from bus.connection import Script, lua, persist
 from bus.core import Bus
+from schemas.envelope import position
 
 GROUP = "workers"
 LEASE_MS = 5000
 RUN_ENTRIES = 512
+VERSION = version("fleetbus")
+
+_AGE_SAMPLE = 100
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +36,38 @@ class Delivery:
     """How many workers took it and never finished."""
 
 
+class Replica(NamedTuple):
+    """A worker announces itself by its name in the queue, which lapses with its leases."""
+
+    host: str
+    pid: int
+    version: str
+
+    def new_name(self) -> str:
+        return f"{self.host}:{self.pid}:{self.version}:{secrets.token_hex(3)}"
+
+    @staticmethod
+    def named(name: str) -> "Replica":
+        host, pid, its_version, _ = name.rsplit(":", 3)
+        return Replica(host, int(pid), its_version)
+
+
+async def live_replicas(bus: Bus, queue: str, now: int) -> list[Replica]:
+    names: Any = await bus.redis.zrangebyscore(bus.keys.replicas(queue), now, "+inf")
+    return sorted(map(Replica.named, names))
+
+
+async def waiting_since(bus: Bus, queue: str) -> int | None:
+    """The time of the oldest unfinished event: among the first in line, and those that wait out a retry."""
+    first: Any = await bus.redis.xrange(bus.keys.queue(queue), count=_AGE_SAMPLE)
+    entries = [fields["entry"] for _, fields in first]
+    held: Any = await bus.redis.srandmember(bus.keys.held(queue), _AGE_SAMPLE)
+    if held:
+        parked: Any = await bus.redis.hmget(bus.keys.timer_actions, [f"retry:{queue}|{key}" for key in held])
+        entries += [action.split("\n", 2)[2] for action in parked if action]
+    return min((position(Entry.unpack(entry).event.id)[0] for entry in entries), default=None)
+
+
 def _delivery(entry_id: str, fields: dict[str, str], abandoned: int = 0) -> Delivery:
     return Delivery(entry_id, [Entry.unpack(fields["entry"])], int(fields.get("behind", 0)), abandoned)
 
@@ -41,7 +78,7 @@ class Queue:
         self._bus = bus
         self._stream = bus.keys.queue(name)
         self._replicas = bus.keys.replicas(name)
-        self._consumer = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(3)}"
+        self._consumer = Replica(socket.gethostname(), os.getpid(), VERSION).new_name()
         self._renew: Script = bus.redis.register_script(lua("renew"))
         self._claim: Script = bus.redis.register_script(lua("claim"))
         self._peek: Script = bus.redis.register_script(lua("peek"))

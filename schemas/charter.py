@@ -2,12 +2,13 @@
 
 import hashlib
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, SecretStr
 
 from schemas import limits
 from schemas.errors import FleetError, suggestion
+from schemas.platforms import OnAPlatform, Platforms
 from schemas.routing import Routing
 from schemas.sections import Color, Duration, Name, Names, Section, Texts, Variable, any_case
 from schemas.toolkits import Toolkits
@@ -46,7 +47,7 @@ class Department(Section, frozen=True):
     """Serialised as asterisks, so that the published charter never holds it."""
     notification_webhook_env: Variable | None = None
     members: Names = ()
-    channel: str | None = None
+    channel: OnAPlatform | None = None
     sla: Duration | None = None
 
     @property
@@ -133,7 +134,7 @@ class Profile(Endpoint, frozen=True):
 
 class Group(Section, frozen=True):
     members: Names
-    channel: str | None = None
+    channel: OnAPlatform | None = None
     """The chat room in which a mention of the front desk is for this group."""
 
 
@@ -147,8 +148,7 @@ class Charter(Section, frozen=True):
     router: Routing = Field(default_factory=Routing)
     trail_budget: Annotated[int, Field(ge=1, le=10_000)] = 100
     """Model calls on one trail."""
-    # Accepted so that a charter can be written ahead; nothing reads or publishes them.
-    platforms: dict[Name, Any] = Field(default_factory=dict, exclude=True)
+    platforms: Platforms = Field(default_factory=Platforms)
     tools: Toolkits = Field(default_factory=Toolkits, exclude=True)
     """Never published: it can run a program and direct a credential, so each worker reads its own file."""
 

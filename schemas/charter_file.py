@@ -13,15 +13,17 @@ from schemas import limits, located_yaml
 from schemas.charter import KEY_VARIABLES, OPERATOR, Charter, Endpoint
 from schemas.errors import FleetError, suggestion
 from schemas.located_yaml import Document, Mistake
+from schemas.platforms import PLATFORMS, RocketChatAccount
 from schemas.schedules import recurring, time_zone
 from schemas.sections import Section
 
 Problem = tuple[located_yaml.Path, str]
 
-_SECRET_KEY = re.compile(r"api_?key|token|secret|password|key")
+_SECRET_KEY = re.compile(r"api_?key|(app_)?token|secret|password|key")
 _SECRET_VALUE = re.compile(
     r"\b(sk-[\w-]{20,}|xox[abp]-[\w-]{10,}|xapp-[\w-]{10,}|AIza[\w-]{30,}|ghp_\w{30,})"
 )
+_PLAIN_ADDRESS = "must be an http:// or https:// URL with no password or query in it"
 _KEEP_SECRETS_OUT = "Put it in .env beside the charter, and name its variable here"
 
 
@@ -44,7 +46,7 @@ def load_charter(file: Path) -> Charter:
         except ValidationError as error:
             problems = _explain(error.errors())
         else:
-            problems = [*_unknown_names(charter), *_bad_values(charter)]
+            problems = [*_unknown_names(charter), *_bad_values(charter), *_bad_platforms(charter)]
     if problems:
         raise CharterError(file, [(document.line(path), sentence) for path, sentence in problems])
     return charter
@@ -231,9 +233,36 @@ def _bad_values(charter: Charter) -> Iterator[Problem]:
 
 def _bad_endpoint(at: located_yaml.Path, endpoint: Endpoint) -> Iterator[Problem]:
     if base := endpoint.base_url:
-        if not is_web_address(base) or re.search("[@?]", base):
-            advice = "must be an http:// or https:// URL with no password or query in it"
-            yield (*at, "base_url"), f"'base_url' {advice}. Give a key with 'api_key_env'."
+        if not _is_plain_address(base):
+            yield (*at, "base_url"), f"'base_url' {_PLAIN_ADDRESS}. Give a key with 'api_key_env'."
     elif endpoint.model and not (endpoint.provider in KEY_VARIABLES and endpoint.model_name):
         advice = f"{suggestion(endpoint.provider, KEY_VARIABLES)} For any other server, add 'base_url'."
         yield (*at, "model"), f"'model' must be PROVIDER:NAME, with a known provider. {advice}"
+
+
+def _bad_platforms(charter: Charter) -> Iterator[Problem]:
+    platforms, speakers = charter.platforms, {*charter.departments, *charter.profiles}
+    speakers |= {charter.profile_of(name) for name in charter.departments}
+    for platform in PLATFORMS:
+        accounts = platforms.on(platform)
+        for index, account in enumerate(accounts):
+            at, earlier = ("platforms", account.platform, *[index] * (len(accounts) > 1)), accounts[:index]
+            if account.profile and account.profile not in speakers:
+                advice = suggestion(account.profile, speakers)
+                yield (*at, "profile"), f"there is no department or profile '{account.profile}'. {advice}"
+            if isinstance(account, RocketChatAccount) and not (account.url and account.user_id):
+                yield at, "a Rocket.Chat account needs the server's 'url' and the bot's 'user_id'."
+            elif account.url and not _is_plain_address(account.url):
+                yield (*at, "url"), f"'url' {_PLAIN_ADDRESS}."
+            elif any((each.url or "").rstrip("/") != (account.url or "").rstrip("/") for each in earlier):
+                yield (*at, "url"), "the accounts of one platform must be on one server."
+            if any(each.key == account.key for each in earlier):
+                yield at, "two accounts speak as the same. Give each its own 'profile'."
+            if any(set(each.variables) & set(account.variables) for each in earlier):
+                yield at, "two accounts share a token. Name another variable for this one."
+    if platforms.voice.base_url and not _is_plain_address(platforms.voice.base_url):
+        yield ("platforms", "voice", "base_url"), f"'base_url' {_PLAIN_ADDRESS}."
+
+
+def _is_plain_address(url: str) -> bool:
+    return is_web_address(url) and not re.search("[@?]", url)

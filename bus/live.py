@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple, Self
+from weakref import WeakKeyDictionary
 
 from pydantic_core import from_json, to_json
 from redis.exceptions import RedisError
@@ -11,6 +12,7 @@ from redis.exceptions import RedisError
 from bus.core import Bus
 
 _FLUSH_S = 0.04
+_RECONNECT_S = 0.5
 
 
 class Piece(NamedTuple):
@@ -54,19 +56,61 @@ class Drafts:
             await asyncio.sleep(_FLUSH_S)
 
 
+class _Receiver:
+    """The one connection that all of a bus's listeners share."""
+
+    def __init__(self, bus: Bus) -> None:
+        self.listeners: dict[str, list[Callable[[Piece], None]]] = {}
+        self.channels = bus.blocking.pubsub(ignore_subscribe_messages=True)
+        self.task: asyncio.Task[None] | None = None
+        self.changing = asyncio.Lock()
+
+    async def add(self, channel: str, hear: Callable[[Piece], None]) -> None:
+        self.listeners.setdefault(channel, []).append(hear)
+        async with self.changing:
+            await self.channels.subscribe(channel)
+            self.task = self.task or asyncio.create_task(self._listen())
+
+    async def remove(self, channel: str, hear: Callable[[Piece], None]) -> None:
+        self.listeners[channel].remove(hear)
+        if not self.listeners[channel]:
+            del self.listeners[channel]
+        async with self.changing:
+            if not self.listeners:
+                await self._close()
+            elif channel not in self.listeners:
+                with suppress(RedisError):
+                    await self.channels.unsubscribe(channel)
+
+    async def _close(self) -> None:
+        if task := self.task:
+            self.task = None
+            task.cancel()
+            await asyncio.wait([task])
+        await self.channels.aclose()  # type: ignore[no-untyped-call]
+
+    async def _listen(self) -> None:
+        while True:
+            try:
+                message = await self.channels.get_message(timeout=1)
+            except RedisError:
+                # The next read connects and subscribes again.
+                await asyncio.sleep(_RECONNECT_S)
+                continue
+            for hear in self.listeners.get(message["channel"], ()) if message else ():
+                hear(Piece(*from_json(message["data"])))
+
+
+_receivers: WeakKeyDictionary[Bus, _Receiver] = WeakKeyDictionary()
+
+
 @asynccontextmanager
 async def listening(bus: Bus, topic: str, hear: Callable[[Piece], None]) -> AsyncIterator[None]:
-    async def listen() -> None:
-        with suppress(RedisError):
-            while True:
-                if message := await channel.get_message(timeout=1):
-                    hear(Piece(*from_json(message["data"])))
-
-    async with bus.blocking.pubsub(ignore_subscribe_messages=True) as channel:
-        await channel.subscribe(bus.keys.live(topic))
-        listener = asyncio.create_task(listen())
-        try:
-            yield
-        finally:
-            listener.cancel()
-            await asyncio.wait([listener])
+    if bus not in _receivers:
+        _receivers[bus] = _Receiver(bus)
+    receiver, channel = _receivers[bus], bus.keys.live(topic)
+    try:
+        await receiver.add(channel, hear)
+        yield
+    finally:
+        await receiver.remove(channel, hear)

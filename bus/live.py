@@ -87,7 +87,7 @@ class _Receiver:
             self.task = None
             task.cancel()
             await asyncio.wait([task])
-        await self.channels.aclose()  # type: ignore[no-untyped-call]
+        await self.channels.aclose()
 
     async def _listen(self) -> None:
         while True:

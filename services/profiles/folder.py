@@ -21,6 +21,8 @@ class Skill:
     name: str
     description: str
     body: str
+    text: str
+    """The whole file."""
 
 
 class ProfileFolder:
@@ -39,6 +41,15 @@ class ProfileFolder:
             file for place in places if not place.name.startswith(".") and (file := _child(place, "skill.md"))
         ]
         return {skill.name: skill for file in files if (skill := _skill(file, _saved(file)))}
+
+    def files(self) -> dict[str, str]:
+        """All that an agent reads here, by path."""
+        skills = {skill_path(skill.name): skill.text for skill in self.skills().values()}
+        return {"SOUL.md": self.soul()} | skills
+
+
+def skill_path(name: str) -> str:
+    return f"skills/{name}/SKILL.md"
 
 
 def _child(folder: Path, name: str) -> Path | None:
@@ -77,7 +88,7 @@ def _skill(file: Path, saved: tuple[int, int]) -> Skill | None:
     front = _FRONT_MATTER.match(text)
     body = text[front.end() :].strip() if front else text
     description = (_description(front[1]) if front else "") or body.partition("\n")[0].lstrip("# ")
-    return Skill(file.parent.name.lower(), " ".join(description.split())[:_DESCRIPTION_CHARS], body)
+    return Skill(file.parent.name.lower(), " ".join(description.split())[:_DESCRIPTION_CHARS], body, text)
 
 
 def _description(front_matter: str) -> str:

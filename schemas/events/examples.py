@@ -1,14 +1,25 @@
-"""What the router is taught, beside what it learns from people's decisions."""
+"""What the router is taught, beside what it learns from people's decisions, and what it asks of models."""
+
+from pydantic import BaseModel
 
 from schemas.envelope import Body
+from schemas.events.messages import Candidate
+
+
+class Taught(BaseModel, frozen=True, defer_build=True):
+    text: str
+    department: str
 
 
 class ExamplesTaught(Body, frozen=True):
     type = "examples.taught"
+    examples: tuple[Taught, ...]
+    at: int
 
 
 class ExamplesForgotten(Body, frozen=True):
     type = "examples.forgotten"
+    examples: tuple[str, ...]
 
 
 class OwnerAsked(Body, frozen=True):
@@ -17,14 +28,28 @@ class OwnerAsked(Body, frozen=True):
     type = "owner.asked"
     profile: str
     conversation: str
+    messages: tuple[str, ...]
+    """The ids of the messages that make up the request."""
+    candidates: tuple[Candidate, ...]
+    departments: tuple[str, ...]
+    """Those that the model may choose from."""
 
 
 class OwnerSuggested(Body, frozen=True):
     type = "owner.suggested"
     conversation: str
+    messages: tuple[str, ...]
+    profile: str
+    department: str | None = None
+    """None: the model was not sure either, or gave no answer in time."""
+    day: str | None = None
+    """The company's date, under which its tokens count."""
+    tokens: int = 0
 
 
 class EmbeddingsRequested(Body, frozen=True):
+    """The texts, and then their vectors, wait in a key that expires, so the log keeps no copy of either."""
+
     type = "embeddings.requested"
     profile: str
     request: str
@@ -32,3 +57,4 @@ class EmbeddingsRequested(Body, frozen=True):
 
 class EmbeddingsMade(Body, frozen=True):
     type = "embeddings.made"
+    failure: str | None = None

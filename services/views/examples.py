@@ -1,5 +1,155 @@
-"""The examples view."""
+"""What the router guessed, what people decided, and the examples that come of it.
 
-from bus.views import View
+Several queue keys write these tables, so no write to one depends on what it held before.
+"""
 
-VIEW = View((), lambda *_: None)
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from bus.views import Index, State, Table, Tally, View
+from schemas.envelope import Event, position, short_id
+from schemas.events import handoffs
+from schemas.events.examples import ExamplesForgotten, ExamplesTaught, OwnerSuggested
+from schemas.events.handoffs import HandoffEvent
+from services.views.handoffs import HANDOFFS
+from services.views.spending import TOKENS_USED, day_of
+
+How = Literal["picked", "approved", "reassigned", "completed", "taught"]
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Example:
+    department: str
+    how: How
+    by: str
+    at: int
+    requester: str | None = None
+    text_in: tuple[str, ...] = ()
+    """The ids of the events that hold its text, unless it was taught."""
+    text: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Guess:
+    """What the router made of a request before any person had a say."""
+
+    text_in: tuple[str, ...]
+    requester: str
+    department: str
+    sure: bool
+    placed: bool
+    """False while it waits for a pick that may never come."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    department: str
+    owns: bool = True
+    """False: it turned the request down as not its own."""
+
+
+CHANGES = Tally("examples:changes")
+"""For each shard, and for `ANY`: a replica reads again only the shards whose count has moved."""
+ANY = "any"
+GUESSES = Table("examples:guesses", Guess)
+GUESSED_AT = Index("examples:guessed")
+VERDICTS = Table("examples:verdicts", Verdict)
+_ESCALATED = Table("examples:escalated", bool)
+
+_CONFIRMATIONS: dict[type[HandoffEvent], How] = {
+    handoffs.HandoffApproved: "approved",
+    handoffs.HandoffReassigned: "reassigned",
+    handoffs.HandoffCompleted: "completed",
+}
+_NOT_OURS = re.compile(
+    r"(not|n['\u2019]t) (for )?(ours?|us|mine|my|own)\b|wrong (team|dep|queue)|nie (do |dla )?nas", re.I
+)
+
+
+def shard(name: str) -> Table[Example]:
+    return Table(f"examples:{name}", Example)
+
+
+def shard_of(example_id: str) -> str:
+    return example_id[2:4]
+
+
+def id_of(source: str) -> str:
+    """From the id of a request's first event, or from a taught text."""
+    return short_id("E", source, 12)
+
+
+def guessed(state: State, guess: Guess) -> None:
+    state.put(GUESSES, id_of(guess.text_in[0]), guess)
+    state.put(GUESSED_AT, id_of(guess.text_in[0]), position(guess.text_in[0])[0])
+
+
+def picked(state: State, person: str, request: tuple[str, ...], department: str) -> None:
+    at = position(request[-1])[0]
+    _confirm(
+        state,
+        Example(department=department, how="picked", by=person, at=at, requester=person, text_in=request),
+    )
+
+
+def _evolve(state: State, event: Event[Any]) -> None:
+    match data := event.data:
+        case ExamplesTaught():
+            for each in data.examples:
+                taught = Example(
+                    department=each.department, how="taught", by=event.actor, at=data.at, text=each.text
+                )
+                _put(state, id_of(each.text), taught)
+        case ExamplesForgotten():
+            for example_id in data.examples:
+                _put(state, example_id, None)
+        case OwnerSuggested(day=str(day)):
+            state.add(TOKENS_USED, day_of(data.profile, day), data.tokens)
+        case handoffs.HandoffEscalated():
+            state.put(_ESCALATED, data.handoff, True)
+        case HandoffEvent():
+            _decided(state, event)
+
+
+VIEW = View(
+    (
+        ExamplesTaught,
+        ExamplesForgotten,
+        OwnerSuggested,
+        handoffs.HandoffEscalated,
+        handoffs.HandoffRejected,
+        *_CONFIRMATIONS,
+    ),
+    _evolve,
+)
+
+
+def _decided(state: State, event: Event[HandoffEvent]) -> None:
+    data, how, is_person = event.data, _CONFIRMATIONS.get(type(event.data)), ":" not in event.actor
+    handoff = state.get(HANDOFFS, data.handoff)
+    assert handoff
+    if how == "reassigned":
+        state.put(_ESCALATED, data.handoff, None)
+    elif (how and not is_person) or state.get(_ESCALATED, data.handoff):
+        # Whoever takes on overdue work does not come to own its subject.
+        return
+    if how and is_person:
+        facts: dict[str, Any] = {"requester": handoff.requester, "text_in": handoff.context_in}
+        _confirm(state, Example(department=data.to, how=how, by=event.actor, at=data.at, **facts))
+        return
+    example_id = id_of(handoff.context_in[0])
+    is_disowned = how is None and (not data.note or _NOT_OURS.search(data.note))
+    state.put(VERDICTS, example_id, Verdict(data.to, owns=False) if is_disowned else None)
+    _put(state, example_id, None)
+
+
+def _confirm(state: State, example: Example) -> None:
+    state.put(VERDICTS, id_of(example.text_in[0]), Verdict(example.department))
+    _put(state, id_of(example.text_in[0]), example)
+
+
+def _put(state: State, example_id: str, example: Example | None) -> None:
+    state.put(shard(shard_of(example_id)), example_id, example)
+    state.add(CHANGES, shard_of(example_id), 1)
+    state.add(CHANGES, ANY, 1)

@@ -27,6 +27,7 @@ class HandoffRequested(Body, frozen=True):
     origin: str | None = None
     """The department that asks."""
     ticket_id: str | None = None
+    ticket_url: str | None = None
     parent: str | None = None
     """The handoff whose work this one serves."""
     conversation: str | None = None
@@ -103,6 +104,7 @@ class HandoffOpened(HandoffEvent, frozen=True):
     intake: tuple[str, ...] = ()
     origin: str | None = None
     ticket_id: str | None = None
+    ticket_url: str | None = None
     parent: str | None = None
     asked_in: str | None = None
     """The dialogue of the agent that asked."""

@@ -34,6 +34,7 @@ async def open_handoff(caller: Caller, new: NewHandoff) -> Outcome:
         text=new.context,
         origin=caller.charter.department(origin) if origin else None,
         ticket_id=new.ticket_id or None,
+        ticket_url=caller.charter.tools.ticket_url(new.ticket_id),
         parent=handoff_id(new.parent) or new.parent or None,
         conversation=caller.own(new.conversation) if new.conversation else None,
     )
@@ -138,6 +139,7 @@ async def _described(caller: Caller, handoffs: Sequence[Handoff]) -> list[dict[s
             "title": handoff.title,
             "context": "\n\n".join(texts[each] for each in handoff.context_in),
             "ticket_id": handoff.ticket_id,
+            "ticket_url": handoff.ticket_url,
             "status": handoff.status,
             "trail": handoff.trail,
             "resolution": handoff.resolution,

@@ -36,6 +36,7 @@ def requested(state: State, event: AnyEvent, request: HandoffRequested) -> list[
         intake=charter.departments[to].intake,
         origin=origin,
         ticket_id=request.ticket_id,
+        ticket_url=request.ticket_url,
         parent=parent.id if parent else None,
         conversation=request.conversation,
         asked_in=request.call.dialogue if request.call else None,

@@ -15,6 +15,7 @@ from schemas.envelope import Body, Event
 from schemas.errors import FleetError
 from schemas.events.tools import Call, ToolRequested, ToolSpec
 from schemas.events.turns import agent_in, conversation_in, work_in
+from schemas.toolkits import Toolkits
 from services.views.access import Viewer
 
 Effect = Literal["reads", "records", "changes"]
@@ -31,6 +32,8 @@ class Context:
     bus: Bus
     charter: Charter
     event: Event[ToolRequested]
+    toolkits: Toolkits
+    """From this worker's own file."""
 
     @property
     def call(self) -> Call:

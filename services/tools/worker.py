@@ -4,9 +4,9 @@ import asyncio
 import json
 import logging
 import secrets
-from collections.abc import Iterable
+from collections.abc import Awaitable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from bus.connection import is_outage
 from bus.core import Bus
@@ -18,8 +18,10 @@ from schemas.envelope import AnyEvent, Body, Event
 from schemas.errors import FleetError
 from schemas.events.tools import ApprovalNeeded, Result, ToolFinished, ToolRequested, ToolStarted
 from schemas.events.turns import ModelAnswered
+from schemas.toolkits import Toolkits
 from schemas.wiring import TOOLS
-from services.tools.tool import Approvers, Context, Outcome, Tool, Uncertain, parse_object
+from services.tools.masking import Mask
+from services.tools.tool import Approvers, Context, Tool, Uncertain, parse_object
 from services.tools.toolbox import ACTOR, Toolbox
 from services.views.charters import CURRENT, current_charter
 from services.views.dialogues import UNDER_WAY
@@ -31,16 +33,16 @@ _UNKNOWN = (
 )
 
 logger = logging.getLogger(__name__)
+T = TypeVar("T")
 
 
-def worker(bus: Bus, toolbox: Toolbox, secret_values: Iterable[str]) -> Doer:
-    return Doer(TOOLS, _Caller(bus, toolbox, secret_values).work, slots=256)
+def worker(bus: Bus, toolbox: Toolbox, toolkits: Toolkits, mask: Mask) -> Doer:
+    return Doer(TOOLS, _Caller(bus, toolbox, toolkits, mask).work, slots=256)
 
 
 class _Caller:
-    def __init__(self, bus: Bus, toolbox: Toolbox, secret_values: Iterable[str]) -> None:
-        self._bus, self._toolbox = bus, toolbox
-        self._secrets = sorted({value for value in secret_values if len(value) >= 4}, key=len, reverse=True)
+    def __init__(self, bus: Bus, toolbox: Toolbox, toolkits: Toolkits, mask: Mask) -> None:
+        self._bus, self._toolbox, self._toolkits, self._mask = bus, toolbox, toolkits, mask
 
     async def work(self, event: Event[ToolRequested]) -> list[AnyEvent]:
         call = event.data.call
@@ -50,7 +52,7 @@ class _Caller:
         if charter is None:
             return []
         assert isinstance(answer.data, ModelAnswered)
-        context = Context(self._bus, charter, event)
+        context = Context(self._bus, charter, event, self._toolkits)
         try:
             outcome = await self._call(context, answer.data.reply.calls[call.index].arguments)
         except FleetError as error:
@@ -61,7 +63,7 @@ class _Caller:
         charter, request = context.charter, context.event.data
         if context.agent not in charter.agents or not charter.may_use(context.person, context.profile_name):
             raise FleetError("The person for whom you act may no longer use you.")
-        kit, tool = self._toolbox.find(context.profile, request.call.tool)
+        kit, tool = await self._toolbox.find(context.profile, request.call.tool)
         arguments = tool.parse(written)
         if not request.approver and (approvers := _approvers(context, kit, tool, arguments)):
             return ApprovalNeeded(
@@ -70,7 +72,7 @@ class _Caller:
         if tool.effect == "changes":
             return await self._change(context, tool, arguments)
         try:
-            outcome = await _run(context, tool, arguments)
+            outcome = await _guarded(tool, tool.run(context, arguments))
         except Uncertain:
             raise FleetError("The tool failed, or did not answer in time.") from None
         return self._finished(context, "read", outcome) if isinstance(outcome, str) else outcome
@@ -87,10 +89,10 @@ class _Caller:
             if await self._charter_if_wanted(event) is None:
                 raise FleetError("Not run: the turn was stopped.")
             with suppress(Uncertain):
-                outcome = await _run(context, tool, arguments)
+                outcome = await _guarded(tool, tool.run(context, arguments))
                 return self._finished(context, "changed", outcome) if isinstance(outcome, str) else outcome
         with suppress(FleetError, Uncertain):
-            if tool.recover and (found := await tool.recover(context, arguments)):
+            if tool.recover and (found := await _guarded(tool, tool.recover(context, arguments))):
                 return self._finished(context, "changed", found)
         return self._finished(context, "unknown", _UNKNOWN)
 
@@ -103,15 +105,16 @@ class _Caller:
         return await self._bus.read(read)
 
     def _finished(self, context: Context, result: Result, text: str) -> ToolFinished:
-        for secret in self._secrets:
-            text = text.replace(secret, "[secret]")
+        text = self._mask(text)
         if (extra := len(text) - limits.RESULT_CHARS) > 0:
             text = f"{text[: limits.RESULT_CHARS]}\n[Cut off: {extra:,} more characters. Ask for less.]"
         return ToolFinished(call=context.call, result=result, text=text)
 
 
 def _approvers(context: Context, kit: str, tool: Tool, arguments: Any) -> Approvers | None:
-    is_listed = not {kit, tool.spec.name.lower()}.isdisjoint(context.profile.approve)
+    name = tool.spec.name.lower()
+    spellings = {kit, name, f"{kit}.{name}", f"{kit}.{name.removeprefix(f'{kit}_')}"}
+    is_listed = not spellings.isdisjoint(context.profile.approve)
     # Words of someone who is not allowed may be what talked the model into it.
     is_suspect = context.event.data.unverified and tool.effect != "reads"
     return tool.approvers(context, arguments) or ("asker" if is_listed or is_suspect else None)
@@ -125,10 +128,10 @@ def _exact(written: str) -> str:
     return "".join(char if char.isprintable() and char != "`" else f"\\u{ord(char):04x}" for char in shown)
 
 
-async def _run(context: Context, tool: Tool, arguments: Any) -> Outcome:
+async def _guarded(tool: Tool, work: Awaitable[T]) -> T:
     try:
         async with asyncio.timeout(TIMEOUT_S):
-            return await tool.run(context, arguments)
+            return await work
     except (FleetError, Uncertain):
         raise
     except Exception as error:

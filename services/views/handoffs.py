@@ -23,6 +23,7 @@ class Handoff:
     updated_at: int
     origin: str | None = None
     ticket_id: str | None = None
+    ticket_url: str | None = None
     parent: str | None = None
     conversation: str | None = None
     intake: tuple[str, ...] = ()
@@ -117,6 +118,7 @@ def _opened(event: Event[HandoffEvent], data: events.HandoffOpened) -> Handoff:
         updated_at=data.at,
         origin=data.origin,
         ticket_id=data.ticket_id,
+        ticket_url=data.ticket_url,
         parent=data.parent,
         conversation=data.conversation,
         intake=data.intake,

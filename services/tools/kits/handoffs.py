@@ -46,6 +46,7 @@ async def handoff_task(context: Context, task: NewTask) -> Body:
         text=task.context,
         origin=context.agent if context.agent in context.charter.departments else None,
         ticket_id=" ".join(task.ticket_id.split()) or None,
+        ticket_url=context.toolkits.ticket_url(task.ticket_id),
         parent=context.work,
         conversation=context.conversation,
         call=context.call,

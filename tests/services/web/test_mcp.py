@@ -1,5 +1,6 @@
 import asyncio
 import json
+import random
 import subprocess
 import sys
 from contextlib import asynccontextmanager
@@ -158,6 +159,28 @@ async def test_a_cursor_skips_known_work_and_misses_no_news(fleet, waiting):
     ]
     assert [each["type"] for each in second["news"]] == ["handoff.cancelled"]
     assert (third["news"], third["ready"], third["running"]) == ([], [], [])
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_news_comes_once_and_in_order_however_the_waits_run_out(fleet, seed):
+    chance, owners_of = random.Random(seed), {"H-1": "support", "H-2": "finance", "H-3": "support"}
+    for owner in owners_of.values():
+        await fleet.operator.open(owner)
+    comments = [(chance.choice(list(owners_of)), f"Note {number}") for number in range(20)]
+
+    async def comment():
+        for handoff, note in comments:
+            await fleet.operator.do("comment", handoff, note=note)
+        await fleet.operator.do("cancel", "H-1", note="The end")
+
+    async with joined(fleet, "support") as support, asyncio.timeout(20):
+        reply, heard = await support("wait_for_work"), []
+        commenting = asyncio.create_task(comment())
+        while "The end" not in heard:
+            reply = await support("wait_for_work", after=reply["cursor"], seconds=chance.random() ** 3 / 20)
+            heard += [each["note"] for each in reply["news"]]
+        await commenting
+    assert heard[:-1] == [note for handoff, note in comments if owners_of[handoff] == "support"]
 
 
 async def test_each_request_may_go_to_another_replica(fleet):

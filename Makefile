@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo run test lint bench bench-relay
+.PHONY: install demo run test lint bench bench-relay real-model
 
 install: .venv/.installed
 
@@ -27,6 +27,9 @@ bench: bench-relay
 
 bench-relay: .venv/.bench
 	@$(BIN)/python -m benchmarks.relay
+
+real-model: .venv/.bench
+	@$(BIN)/python -m benchmarks.real_model.story
 
 .venv/.installed: pyproject.toml constraints.txt
 	@echo "Installing fleetbus into .venv (once)…" >&2

@@ -78,3 +78,44 @@ departments:
       - the roadmap, feature requests and priorities between teams
       - planning sprints and release dates
     members: [noor]
+
+# A department is staffed by its members until its profile has a model. To give it an agent, uncomment the
+# `model:` line and put ANTHROPIC_API_KEY in a .env beside this file. docs/agents.md lists other providers.
+# Each agent's character and skills are in profiles/NAME/.
+profiles:
+  support:
+    name: Harbor
+    emoji: 🛟
+    color: "#0e7c86"
+    # model: anthropic:claude-sonnet-5-5
+
+  tech:
+    name: Wrench
+    emoji: 🔧
+    color: "#2f6fde"
+    # model: anthropic:claude-sonnet-5-5
+
+  sales:
+    name: Pitch
+    emoji: 🤝
+    color: "#c2570c"
+    # model: anthropic:claude-sonnet-5-5
+
+  finance:
+    name: Abacus
+    emoji: 🧮
+    color: "#2e7d32"
+    # model: anthropic:claude-sonnet-5-5
+
+  office:
+    name: Fern
+    emoji: 🌿
+    color: "#b8387a"
+    # model: anthropic:claude-sonnet-5-5
+
+  projects:
+    name: Compass
+    emoji: 🧭
+    color: "#7a4fd0"
+    tools: [cron]
+    # model: anthropic:claude-sonnet-5-5

@@ -29,7 +29,7 @@ LOG = CACHE / "server.log"
 async def serving() -> AsyncIterator[str]:
     """Yields the `base_url` for a profile. The server answers to any model name."""
     CACHE.mkdir(parents=True, exist_ok=True)
-    port = _free_port()
+    port = free_port()
     options = {
         "--model": await asyncio.to_thread(_weights),
         "--chat-template-file": Path(__file__).with_name("chat_template.jinja"),
@@ -84,7 +84,7 @@ def _weights() -> Path:
     return weights
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])
 

@@ -4,15 +4,21 @@ from typing import Annotated
 import typer
 
 from schemas.charter_file import CharterError, load_charter
-from services.cli.example import example_charter
+from services.cli.example import example_charter, write_example
 from services.cli.site import Site
 from services.cli.terminal import Json, command, say, show, warn
 
 File = Annotated[Path | None, typer.Argument(help="The charter; by default FLEETBUS_FLEET or ./fleet.yaml.")]
 
 
-def example() -> None:
-    say(example_charter().read_text(encoding="utf-8").rstrip())
+@command
+async def example(
+    folder: Annotated[Path | None, typer.Argument(help="Write it there, with its profiles.")] = None,
+) -> None:
+    if folder is None:
+        say(example_charter().read_text(encoding="utf-8").rstrip())
+    else:
+        say(f"Wrote {write_example(folder)} and its profiles. In that folder, run: fleetbus up")
 
 
 @command

@@ -1,11 +1,9 @@
 import asyncio
 import socket
 import tempfile
-from collections.abc import AsyncIterator
 from textwrap import indent
 
 from bus.core import Bus
-from schemas.envelope import AnyEvent
 from schemas.errors import FleetError
 from schemas.events.handoffs import Verb
 from schemas.settings import PREFIX
@@ -17,6 +15,7 @@ from services.cli.terminal import command, say
 from services.desk import handoffs, messages, trails
 from services.desk.caller import Caller
 from services.desk.requests import Change, NewMessage
+from services.desk.watching import Update, watching
 
 _PATIENCE_S = 30
 
@@ -59,28 +58,30 @@ async def _tour(bus: Bus) -> None:
     for verb, note in steps:
         say(f"   Peter: fleetbus handoff {verb} H-1" + (f' "{note}"' if note else ""))
         await handoffs.change(peter, "H-1", verb, Change(note=note))
-        await _hear(sam, to_sam)
+        to_sam = await _hear(sam, "export", to_sam["id"])
 
     say("\n4. Every step is an event: fleetbus trail H-1\n")
     say(indent(tree.draw(await trails.read(await Caller.of(bus, "marta"), "H-1")), "   "))
-    say("\nTo run your own: fleetbus example > fleet.yaml, edit it, then fleetbus up")
+    say("\nTo run your own: fleetbus example FOLDER, edit its fleet.yaml, then fleetbus up")
 
 
-async def _speak(caller: Caller, conversation: str, text: str) -> AsyncIterator[AnyEvent]:
+async def _speak(caller: Caller, conversation: str, text: str) -> Update:
     say(f"   {caller.charter.name_of(caller.actor)}: {text}")
-    replies = messages.replies(
-        caller, await messages.send(caller, NewMessage(text=text, conversation=conversation))
-    )
-    await _hear(caller, replies)
-    return replies
+    receipt = await messages.send(caller, NewMessage(text=text, conversation=conversation))
+    return await _hear(caller, conversation, receipt.event)
 
 
-async def _hear(caller: Caller, replies: AsyncIterator[AnyEvent]) -> None:
+async def _hear(caller: Caller, conversation: str, after: str) -> Update:
     try:
-        reply = await asyncio.wait_for(anext(replies), _PATIENCE_S)
+        async with (
+            watching(caller, caller.scoped(conversation), after, drafts=False) as updates,
+            asyncio.timeout(_PATIENCE_S),
+        ):
+            reply = await updates.get()
     except TimeoutError:
         raise FleetError(f"The fleet gave no answer in {_PATIENCE_S} s.", "unavailable") from None
-    say(indent(f"fleet → {caller.charter.name_of(caller.actor)}: {messages.line(reply)['text']}", " " * 6))
+    say(indent(f"fleet → {caller.charter.name_of(caller.actor)}: {reply['text']}", " " * 6))
+    return reply
 
 
 def _free_port() -> int:

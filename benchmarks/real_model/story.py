@@ -31,14 +31,20 @@ from services.cli.fleet import running_fleet
 from services.cli.site import Site
 from services.desk import handoffs, messages
 from services.desk.caller import Caller
-from services.desk.requests import Change, NewMessage
+from services.desk.requests import Change, NewHandoff, NewMessage
 from services.views.handoffs import HANDOFFS
 
 REPORT = (
     "Ticket T-7: the CSV export crashes with a 500 error for our customer Birch Bakery. "
     "To reproduce it, open Invoices and click Export. Please get this bug fixed."
 )
-MAX_STEPS, APPROVALS, PATIENCE_S = 5, 3, 1200
+REMINDER = "Hand this bug to the tech department."
+STORY = {
+    "Support's agent handed it off": ("handoff.opened", "agent:support"),
+    "Tech's agent completed it": ("handoff.completed", "agent:tech"),
+    "Support's agent answered and closed it": ("handoff.closed", "agent:support"),
+}
+MAX_STEPS, APPROVALS, PATIENCE_S = 5, 3, 3600
 
 
 async def main() -> int:
@@ -46,9 +52,9 @@ async def main() -> int:
         async with serving() as base_url, running_fleet(_site(Path(folder), base_url)) as fleet:
             printer = asyncio.create_task(_print_steps(fleet.bus))
             async with asyncio.timeout(PATIENCE_S):
-                trail = await _play(fleet.bus)
+                await _play(fleet.bus)
             printer.cancel()
-            return await _report(fleet.bus, await fleet.bus.log.trail(trail))
+            return await _report(fleet.bus)
 
 
 def _site(folder: Path, base_url: str) -> Site:
@@ -63,18 +69,25 @@ def _site(folder: Path, base_url: str) -> Site:
     return Site(shell | {name: str(value) for name, value in own.items()})
 
 
-async def _play(bus: Bus) -> str:
-    """Sam reports the bug, and a member approves whatever the agents hand over."""
-    receipt = await messages.send(await Caller.of(bus, "sam"), NewMessage(text=REPORT, to="support"))
-    await _until_quiet(bus)
+async def _play(bus: Bus) -> None:
+    """Sam reports the bug, and a member approves whatever is handed over."""
+    sam = await Caller.of(bus, "sam")
+    for text in (REPORT, REMINDER):
+        await messages.send(sam, NewMessage(text=text, to="support", conversation="story"))
+        await _until_quiet(bus)
+        if await bus.all(HANDOFFS):
+            break
+    else:
+        print("Support's agent opened no handoff, so Sam opens it.")
+        task = {"from": "support", "to": "tech", "title": "The CSV export crashes", "context": REPORT}
+        await handoffs.open_handoff(sam, NewHandoff.of(task | {"conversation": "story"}))
     for _ in range(APPROVALS):
         waiting = [each for each in (await bus.all(HANDOFFS)).values() if each.status == "blocked"]
         if not waiting:
             break
-        member = (await Caller.of(bus, "marta")).charter.departments[waiting[0].to].members[0]
-        await handoffs.change(await Caller.of(bus, member), waiting[0].id, "approve", Change())
+        member = await Caller.of(bus, sam.charter.departments[waiting[0].to].members[0])
+        await handoffs.change(member, waiting[0].id, "approve", Change())
         await _until_quiet(bus)
-    return receipt.trail
 
 
 async def _until_quiet(bus: Bus) -> None:
@@ -120,18 +133,21 @@ def _guard(event: AnyEvent) -> str | None:
             return None
 
 
-async def _report(bus: Bus, trail: list[AnyEvent]) -> int:
-    answers = [event.data for event in trail if isinstance(event.data, ModelAnswered)]
-    kinds, found = Counter(event.data.type for event in trail), (await bus.all(HANDOFFS)).values()
-    print(f"\n{MODEL}: {len(answers)} model calls, and {len(trail)} events on the trail.")
+async def _report(bus: Bus) -> int:
+    events = [bus.log.decode(stored) async for page in bus.log.scan() for stored in page]
+    answers = [event.data for event in events if isinstance(event.data, ModelAnswered)]
+    kinds, found = Counter(event.data.type for event in events), (await bus.all(HANDOFFS)).values()
+    print(f"\n{MODEL}: {len(answers)} model calls.")
     if answers:
         seconds = median(answer.milliseconds for answer in answers) / 1000
         largest = max(answer.reply.usage.input for answer in answers)
         print(f"The median call took {seconds:.0f} s, and the largest prompt had {largest:,} tokens.")
     print("Handoffs:", ", ".join(f"{each.id} to {each.to} is {each.status}" for each in found) or "none")
-    is_complete = any(each.to == "tech" and each.status == "done" for each in found)
-    print(f"The model {'finished' if is_complete else 'did not finish'} the story.\nGuards that fired:")
-    guards = Counter(filter(None, map(_guard, trail)))
+    steps = {(event.data.type, event.actor) for event in events}
+    for step, by_an_agent in STORY.items():
+        print(f"{step}: {'yes' if by_an_agent in steps else 'no'}")
+    print("Guards that fired:")
+    guards = Counter(filter(None, map(_guard, events)))
     print("\n".join(f"  {count} x {guard}" for guard, count in guards.items()) or "  none")
     promises = {
         "every turn ended": kinds[TurnStarted.type] == kinds[TurnEnded.type] + kinds[ApprovalOpened.type],

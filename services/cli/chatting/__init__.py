@@ -1,0 +1,1 @@
+"""The terminal chat: one conversation, on a screen or in a pipe."""

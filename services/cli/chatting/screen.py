@@ -5,12 +5,11 @@ import time
 from functools import lru_cache
 
 from prompt_toolkit import ANSI, PromptSession
-from prompt_toolkit.application import in_terminal
 from prompt_toolkit.filters import is_searching
 from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from redis.exceptions import RedisError
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from bus.connection import explain
@@ -87,7 +86,7 @@ class Screen:
                 await self._chat.send(text)
             except (FleetError, RedisError) as error:
                 why = explain(error) if isinstance(error, RedisError) else error
-                await self._print([Text(plain(f"Not sent. {why} The up arrow brings it back.\n"), "red")])
+                self._print([Text(plain(f"Not sent. {why} The up arrow brings it back.\n"), "red")])
             self._outbox.task_done()
 
     async def _show(self) -> None:
@@ -98,9 +97,7 @@ class Screen:
                     finished.append(looks.line(self._charter, update))
                 elif update["kind"] == "tool" and update["state"] != "started":
                     finished.append(looks.tool(update))
-            if finished:
-                await self._print(finished)
-            self._prompt.app.invalidate()
+            self._print(finished)
 
     async def _spin(self) -> None:
         while True:
@@ -108,10 +105,12 @@ class Screen:
             if self._chat.activity.is_busy and not self._chat.activity.approvals:
                 self._prompt.app.invalidate()
 
-    async def _print(self, parts: list[RenderableType]) -> None:
-        async with in_terminal():
-            for part in parts:
-                self._console.print(part)
+    def _print(self, parts: list[RenderableType]) -> None:
+        """The library's own way leaves raw mode meanwhile, and a key that is pressed then can be lost."""
+        if parts:
+            self._prompt.app.renderer.erase()
+            self._console.print(Group(*parts))
+        self._prompt.app.invalidate()
 
     def _above_the_cursor(self) -> ANSI:
         activity, lines = self._chat.activity, []

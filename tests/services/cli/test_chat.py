@@ -128,7 +128,7 @@ async def test_tools_approvals_and_late_replies_show_and_the_chat_is_there_next_
         await terminal.shows("> The export crashes")
         await terminal.shows("Good news")
         terminal.type(UP)
-        await terminal.shows("/approve")
+        await terminal.shows("/approve", redrawn=True)
         terminal.type("\r")
         await terminal.shows(f"No request called {name}")
 

@@ -1,0 +1,1 @@
+"""Tools from MCP servers, over stdio or streamable HTTP. Each server is a kit."""

@@ -26,6 +26,7 @@ class Committer:
             keys.timers: "zset",
             keys.timer_actions: "hash",
             keys.timer_bell: "list",
+            keys.spilled: "hash",
         }
         self._waiting: deque[Waiter] = deque()
         self._sender: asyncio.Task[None] | None = None

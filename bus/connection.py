@@ -37,6 +37,10 @@ _NOT_THE_PRIMARY = (
 logger = logging.getLogger(__name__)
 
 
+class ArchiveAway(exceptions.ConnectionError):
+    """The archive cannot be read for now. Its words are a sentence for a person."""
+
+
 class _Deadlines(AbstractConnection):
     """Stands in for `socket_timeout`.
 
@@ -93,8 +97,13 @@ def connect(url: str, connections: int) -> Redis:
     return Redis.from_pool(BlockingConnectionPool(**options))
 
 
-def lua(name: str) -> str:
-    return files("bus").joinpath("lua", f"{name}.lua").read_text(encoding="utf-8")
+def lua(name: str, *libraries: str) -> str:
+    """Libraries go after the script's first line, which holds its flags."""
+    script, *shared = (
+        files("bus").joinpath("lua", f"{each}.lua").read_text(encoding="utf-8") for each in (name, *libraries)
+    )
+    flags, _, body = script.partition("\n")
+    return "\n".join([flags, *shared, body])
 
 
 def is_outage(error: BaseException) -> bool:
@@ -134,7 +143,9 @@ async def persist(call: Callable[[], Awaitable[T]], seconds: float | None = None
 
 
 def explain(error: exceptions.RedisError) -> FleetError:
-    if isinstance(error, exceptions.AuthenticationError):
+    if isinstance(error, ArchiveAway):
+        sentence = str(error)
+    elif isinstance(error, exceptions.AuthenticationError):
         sentence = "Redis refused the user name or password. Check FLEETBUS_REDIS_URL."
     elif isinstance(error, exceptions.OutOfMemoryError):
         sentence = (

@@ -1,23 +1,27 @@
 """The bus as its users see it: publish an event, read a view, read the log."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 from redis.asyncio import Redis
 
 from bus import dead_letters
-from bus.codec import Decoder, NewerFormat
+from bus.archive.access import Archive
+from bus.codec import Decoder, NewerFormat, Stored
 from bus.commit import Committer
 from bus.connection import connect, persist
 from bus.handlers import Output
 from bus.keys import Keys
 from bus.location import Location
 from bus.log import Log
+from bus.records import Records
 from bus.server import Server
-from bus.step import Step
+from bus.step import Step, listings_of
 from bus.views import Cell, Folds, Index, Missing, State, Table, View
 from schemas.envelope import FORMAT, Event, Wiring
 from schemas.errors import FleetError
+from schemas.events.operations import TextErased
 
 T = TypeVar("T")
 
@@ -37,10 +41,12 @@ class Bus:
         self.redis = redis
         self.blocking = blocking
         """For reads that wait, so that they cannot starve commits and renewals of connections."""
-        self.wiring = wiring
+        self.wiring = wiring = replace(wiring, recipients={TextErased: lambda _: (), **wiring.recipients})
         self.keys = Keys(fleet)
         self.fold = Folds([*views, dead_letters.VIEW], wiring.recipients)
-        self.log = Log(redis, blocking, self.keys, Decoder(wiring))
+        self.archive = Archive(redis, blocking, self.keys, self._listings)
+        self.log = Log(redis, blocking, self.keys, Decoder(wiring), self.archive)
+        self.records = Records(redis, self.keys, self.archive)
         self.server = Server(redis, blocking, self.keys)
         self.commit = Committer(redis, self.keys)
 
@@ -58,6 +64,7 @@ class Bus:
 
     async def __aexit__(self, *_: object) -> None:
         await self.log.close()
+        self.archive.close()
         await self.redis.aclose()
         await self.blocking.aclose()
 
@@ -89,33 +96,20 @@ class Bus:
                 await self.load(state, missing.cells)
 
     async def load(self, state: State, cells: Iterable[Cell]) -> None:
-        fields: dict[Table[Any], list[str]] = {}
-        for table, field in cells:
-            fields.setdefault(table, []).append(field)
-        pipeline = self.redis.pipeline(transaction=False)
-        for table, names in fields.items():
-            pipeline.hmget(self.keys.view(table.name), names)
-        for (table, names), values in zip(fields.items(), await pipeline.execute(), strict=True):
-            for name, value in zip(names, values, strict=True):
-                state.records.setdefault((table, name), table.parse(value))
+        for (table, field), stored in (await self.records.cells(cells)).items():
+            state.records.setdefault((table, field), table.parse(stored))
 
     async def get(self, table: Table[T], key: str) -> T | None:
-        stored: Any = await self.redis.hget(self.keys.view(table.name), key)
-        return table.parse(stored)
+        return table.parse((await self.records.cells([(table, key)]))[table, key])
 
     async def all(self, table: Table[T]) -> dict[str, T]:
         """A whole table, for those that stay small."""
-        stored: Any = await self.redis.hgetall(self.keys.view(table.name))
+        stored = await self.records.table(table)
         return {key: record for key, value in stored.items() if (record := table.parse(value)) is not None}
 
     async def highest(self, indexes: Sequence[Index], below: int | None, count: int) -> list[tuple[str, int]]:
         """The top of the indexes' union, as keys with their numbers."""
-        pipeline = self.redis.pipeline(transaction=False)
-        for index in indexes:
-            top = "+inf" if below is None else f"({below}"
-            pipeline.zrevrangebyscore(self.keys.view(index.name), top, "-inf", 0, count, withscores=True)
-        union = {key: int(number) for page in await pipeline.execute() for key, number in page}
-        return sorted(union.items(), key=lambda item: -item[1])[:count]
+        return await self.records.highest(indexes, below, count)
 
     async def backlog(self) -> dict[str, int]:
         """Each queue's unfinished entries: ready, under way, behind another of their key, or put off."""
@@ -130,8 +124,19 @@ class Bus:
         seconds, microseconds = await self.redis.time()
         return seconds * 1000 + microseconds // 1000
 
+    def _listings(self, stored: Stored) -> list[str]:
+        try:
+            return [self.keys.view(each) for each in listings_of(self.log.decode(stored), self.wiring)]
+        except NewerFormat:
+            raise
+        except FleetError:
+            return []
+
     async def _check_server(self) -> None:
-        stored = await self.redis.get(self.keys.format)
+        stored, restoring = await self.redis.mget(self.keys.format, self.keys.restoring)
+        if restoring:
+            advice = "If it has stopped, run `fleetbus restore` again"
+            raise FleetError(f"A restore into this Redis has not finished. {advice}.", "unavailable")
         if stored is None:
             version = str((await self.redis.info("server"))["redis_version"])
             if int(version.partition(".")[0]) < 7:

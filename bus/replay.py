@@ -1,19 +1,20 @@
 """Folds the log again, to check the views or to rebuild them. No handler runs, and nothing is sent."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator
+from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
-from redis.asyncio.client import Pipeline
-from redis.exceptions import WatchError
+from pydantic_core import to_json
 
+from bus.archive.access import require
+from bus.archive.catalog import Catalog, sortable
+from bus.connection import Script, lua
 from bus.core import Bus
-from bus.log import PAGE, START
-from bus.step import listings_of
-from bus.views import State
+from bus.log import PAGE, joined
+from bus.scratch import Progress, Scratch
+from schemas.envelope import START, position
 from schemas.errors import FleetError
-
-Progress = Callable[[int], None]
 
 _REBUILD_TRIES = 50
 
@@ -25,105 +26,166 @@ class Report:
     """The keys that disagree with the log, by the name of their view."""
 
 
+class _Fault(NamedTuple):
+    key: str
+    field: str
+    seen: str
+    """What Redis held."""
+
+
 async def verify(bus: Bus, progress: Progress = lambda _: None) -> Report:
-    replay = _Replay(bus, progress)
-    return replay.report(await replay.damaged_keys())
+    async with bus.archive.held() as catalog:
+        if catalog:
+            require(catalog, await bus.archive.extent())
+        with closing(replay := _Replay(bus, catalog, progress)):
+            await replay.suspect()
+            return replay.report({fault.key async for faults in replay.faults() for fault in faults})
 
 
 async def rebuild(bus: Bus, progress: Progress = lambda _: None) -> Report:
-    """Rewrites the keys that differ, in a transaction that fails if the log has grown meanwhile."""
-    replay = _Replay(bus, progress)
-    damaged = await replay.damaged_keys()
-    for _ in range(_REBUILD_TRIES):
-        async with bus.redis.pipeline() as transaction:
-            await transaction.watch(bus.keys.log)
-            await replay.advance()
-            transaction.multi()  # type: ignore[no-untyped-call]
-            for key in damaged:
-                replay.rewrite(transaction, key)
-            try:
-                await transaction.execute()
-            except WatchError:
-                continue
-        return replay.report(damaged)
-    raise FleetError(
-        "The log grows too fast to rebuild its views. Stop the workers and try again.", "conflict"
-    )
+    async with bus.archive.held() as catalog:
+        return await rebuild_held(bus, catalog, progress)
+
+
+async def rebuild_held(bus: Bus, catalog: Catalog | None, progress: Progress = lambda _: None) -> Report:
+    """Rewrites the records that differ. One that changes meanwhile is left, and looked at again."""
+    with closing(replay := _Replay(bus, catalog, progress)):
+        await replay.suspect()
+        damaged = set[str]()
+        if catalog:
+            damaged = {fault.key async for faults in replay.faults() for fault in faults}
+            await replay.refill(catalog)
+        for _ in range(_REBUILD_TRIES):
+            is_sound = True
+            async for faults in replay.faults():
+                await replay.repair(faults)
+                damaged.update(fault.key for fault in faults)
+                is_sound = False
+            if is_sound:
+                return replay.report(damaged)
+    raise FleetError("The views change too fast to be rebuilt. Stop the workers and try again.", "conflict")
 
 
 class _Replay:
-    def __init__(self, bus: Bus, progress: Progress) -> None:
-        self._bus, self._progress = bus, progress
-        self._state = State(complete=True)
-        self._expected: dict[str, Any] = {}
-        self._types: dict[str, str] = {}
-        self._position, self._events = START, 0
+    def __init__(self, bus: Bus, catalog: Catalog | None, progress: Progress) -> None:
+        self._bus, self._keys, self._catalog = bus, bus.keys, catalog
+        self._scratch = Scratch(bus, progress)
+        self._db = self._scratch.db
+        self._inspect: Script = bus.redis.register_script(lua("inspect", "cell"))
+        self._repair: Script = bus.redis.register_script(lua("repair", "cell", "order"))
 
-    async def advance(self, until: str = "+") -> None:
-        bus = self._bus
-        async for page in bus.log.scan(self._position, until):
-            for stored in page:
-                event = bus.log.decode(stored)
-                bus.fold(self._state, event)
-                for listing in listings_of(event, bus.wiring):
-                    self._expected.setdefault(bus.keys.view(listing), []).append(event.id)
-            for (table, field), record in self._state.changes.items():
-                key = bus.keys.view(table.name)
-                self._types[key] = table.redis_type
-                if record is None:
-                    self._expected.get(key, {}).pop(field, None)
-                else:
-                    self._expected.setdefault(key, {})[field] = table.dump(record)
-            self._state.keep()
-            self._position, self._events = page[-1].id, self._events + len(page)
-            self._progress(self._events)
+    def close(self) -> None:
+        self._db.close()
 
-    async def damaged_keys(self) -> list[str]:
-        await self.advance()
-        found = {key async for key in self._bus.redis.scan_iter(f"{self._bus.keys.views}*", count=1000)}
-        keys = sorted(found | set(self._expected))
-        return [key for at in range(0, len(keys), PAGE) for key in await self._compare(keys[at : at + PAGE])]
+    async def suspect(self) -> None:
+        """Lists the cells that seem to differ. In a running fleet, most have only changed meanwhile."""
+        await self._scratch.advance()
+        if self._catalog:
+            self._db.execute("ATTACH ? AS archive", (str(self._catalog.path),))
+            self._db.executescript("""
+                INSERT INTO found SELECT key, field, kind, value FROM archive.records;
+                INSERT OR IGNORE INTO found
+                SELECT key, '', 'list', group_concat(ids, ' ') FROM archive.listings GROUP BY key;
+                DETACH archive;""")
+        await self._read_redis()
+        await self._scratch.advance()
+        self._db.executescript("""
+            CREATE TABLE suspects AS
+            SELECT key, field FROM expected AS one LEFT JOIN found AS other USING (key, field)
+            WHERE one.value IS NOT other.value OR one.kind IS NOT other.kind
+            UNION ALL
+            SELECT key, field FROM found LEFT JOIN expected USING (key, field) WHERE expected.kind IS NULL;
+            DROP TABLE found;""")
 
-    async def _compare(self, keys: list[str]) -> Iterable[str]:
-        """The keys are read in one transaction with the log's end, so a running fleet is judged exactly."""
-        asked = [self._type(key) for key in keys]
-        transaction = self._bus.redis.pipeline()
-        transaction.xrevrange(self._bus.keys.log, count=1)
-        for key, kind in zip(keys, asked, strict=True):
-            if kind == "hash":
-                transaction.hgetall(key)
-            elif kind == "zset":
-                transaction.zrange(key, 0, -1, withscores=True, score_cast_func=lambda n: f"{float(n):.17g}")
-            else:
-                transaction.lrange(key, 0, -1)
-        last, *replies = await transaction.execute(raise_on_error=False)
-        await self.advance(last[0][0] if last else START)
-        damaged, newborn = [], []
-        for key, kind, reply in zip(keys, asked, replies, strict=True):
-            contents = dict(reply) if kind == "zset" and isinstance(reply, list) else reply
-            if kind != self._type(key):
-                newborn.append(key)
-            elif (contents or None) != (self._expected.get(key) or None):
-                damaged.append(key)
-        return [*damaged, *(await self._compare(newborn) if newborn else ())]
+    async def faults(self) -> AsyncIterator[list[_Fault]]:
+        """Suspects are read at one moment with the log's end, so a running fleet is judged exactly."""
+        done, query = 0, "SELECT key, field FROM suspects WHERE rowid > ? LIMIT ?"
+        while cells := self._db.execute(query, (done, PAGE)).fetchall():
+            done += len(cells)
+            keys = [each for key, _ in cells for each in (key, self._keys.gone(key))]
+            last, *found = await self._inspect([self._keys.log, *keys], [field for _, field in cells])
+            await self._scratch.advance(last)
+            faults = [
+                _Fault(key, field, value)
+                for (key, field), (kind, value, is_gone) in zip(cells, found, strict=True)
+                if kind not in ("none", self._kind(key))
+                or self._as_read(key, field, value, is_gone) != self._scratch.value(key, field)
+            ]
+            if faults:
+                yield faults
 
-    def rewrite(self, transaction: Pipeline, key: str) -> None:
-        transaction.unlink(key)
-        if not (contents := self._expected.get(key)):
-            return
-        match self._type(key):
-            case "hash":
-                transaction.hset(key, mapping=contents)
-            case "zset":
-                transaction.zadd(key, contents)
-            case _:
-                transaction.rpush(key, *contents)
+    async def repair(self, faults: list[_Fault]) -> None:
+        through = position(self._catalog.through() if self._catalog else START)
+        cells = []
+        for key, field, seen in faults:
+            kind, wanted = self._kind(key), self._scratch.value(key, field)
+            if kind == "list":
+                wanted = " ".join(each for each in wanted.split() if position(each) > through)
+            cells.append((field, seen, kind, wanted))
+        keys = [each for fault in faults for each in (fault.key, self._keys.gone(fault.key))]
+        await self._repair(keys, [self._scratch.position, to_json(cells)])
 
-    def report(self, damaged: list[str]) -> Report:
+    async def refill(self, catalog: Catalog) -> None:
+        """Makes the archive's records and listings what the log says. Any later change is in Redis."""
+        archive, db = self._bus.archive, catalog.db
+        spilled = [str(key) for key in await self._bus.redis.hkeys(self._keys.spilled)]
+        since, through = sortable(self._scratch.position), position(catalog.through())
+        with db:
+            db.execute("DELETE FROM records")
+            for key in spilled:
+                rows = self._db.execute("SELECT *, ? FROM expected WHERE key = ?", (since, key))
+                db.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?)", rows)
+            for (key,) in self._db.execute("SELECT DISTINCT key FROM suspects WHERE field = ''"):
+                ids = self._scratch.value(key, "").split() if self._kind(key) == "list" else []
+                if (old := [each for each in ids if position(each) <= through]) != catalog.listing(key):
+                    db.execute("DELETE FROM listings WHERE key = ?", (key,))
+                    db.execute("INSERT INTO listings VALUES (?, 0, ?)", (key, " ".join(old)))
+        names = db.execute("""SELECT key || char(10) || field FROM records WHERE kind = 'hash'
+            UNION ALL SELECT DISTINCT key FROM listings""")
+        while page := names.fetchmany(PAGE):
+            await archive.mark([name for (name,) in page])
+        for key in spilled:
+            for peak in catalog.highest(key, None, 1).values():
+                await archive.note(self._keys.spilled, "HSET", key, peak)
+        catalog.stamp = max(catalog.stamp, (await archive.extent()).stamp) + 1
+        await archive.note(self._keys.archive, "HSET", "stamp", catalog.stamp)
+
+    def report(self, damaged: set[str]) -> Report:
         differing: dict[str, list[str]] = {}
-        for key in damaged:
-            differing.setdefault(key.removeprefix(self._bus.keys.views).partition(":")[0], []).append(key)
-        return Report(self._events, differing)
+        for key in sorted(damaged):
+            differing.setdefault(key.removeprefix(self._keys.views).partition(":")[0], []).append(key)
+        return Report(self._scratch.events, differing)
 
-    def _type(self, key: str) -> str:
-        return self._types.get(key, "list")
+    async def _read_redis(self) -> None:
+        redis, cursor = self._bus.redis, 0
+        while True:
+            cursor, keys = await redis.scan(cursor, f"{self._keys.views}*", 1000)
+            _, *found = await self._inspect(
+                [self._keys.log, *(each for key in keys for each in (key, self._keys.gone(str(key))))],
+                [""] * len(keys),
+            )
+            for key, (kind, value, _) in zip(map(str, keys), found, strict=True):
+                if kind in ("hash", "zset"):
+                    async for page in self._bus.records.pages(key, kind):
+                        rows = ((key, field, kind, value) for field, value in page.items())
+                        self._db.executemany("REPLACE INTO found VALUES (?, ?, ?, ?)", rows)
+                else:
+                    row = (key, kind, self._as_read(key, "", value, False))
+                    self._db.execute("REPLACE INTO found VALUES (?, '', ?, ?)", row)
+            if not cursor:
+                break
+        for key in map(str, await redis.hkeys(self._keys.spilled)):
+            async for field in redis.sscan_iter(self._keys.gone(key), count=PAGE):
+                self._db.execute("DELETE FROM found WHERE key = ? AND field = ?", (key, field))
+        self._db.commit()
+
+    def _as_read(self, key: str, field: str, value: str, is_gone: bool) -> str:
+        """What a reader gets, given what Redis holds."""
+        if not self._catalog:
+            return value
+        if self._kind(key) == "list" and not field:
+            return " ".join(joined(self._catalog.listing(key), value.split()))
+        return value or ("" if is_gone else self._catalog.records(key, [field]).get(field, ""))
+
+    def _kind(self, key: str) -> str:
+        return self._scratch.kinds.get(key, "list")

@@ -6,7 +6,9 @@ from typing import Any
 from redis import exceptions
 from redis.asyncio import Redis
 
+from bus.connection import lua
 from bus.keys import Keys
+from schemas.envelope import START, position
 
 FULL_AT = 0.85
 """The share of `maxmemory` past which new work is refused. The rest is for accepted work to finish in."""
@@ -22,10 +24,14 @@ class Server:
         self._stale_at = 0.0
 
     async def check_room(self) -> None:
-        info = await self._facts()
-        used = info["used_memory"] - info.get("mem_not_counted_for_evict", 0)
-        if info.get("maxmemory") and used > FULL_AT * info["maxmemory"]:
+        used, limit = await self.memory()
+        if limit and used > FULL_AT * limit:
             raise exceptions.OutOfMemoryError("Redis is nearly full")
+
+    async def memory(self) -> tuple[int, int]:
+        """The bytes in use, and the limit: 0 if there is none."""
+        info = await self._facts()
+        return info["used_memory"] - info.get("mem_not_counted_for_evict", 0), info.get("maxmemory", 0)
 
     async def replicated(self, stream: str, entry_id: str) -> None:
         """Returns once a replica has this entry, if there is a replica. Otherwise it is an outage."""
@@ -35,10 +41,12 @@ class Server:
         # WAIT covers only its own connection's writes, and so all that came before one. The entry is looked
         # up too, since this may be a new primary that never had it.
         pipeline = self._blocking.pipeline(transaction=False)
-        pipeline.incr(self._keys.barrier)
+        pipeline.eval(lua("note"), 1, self._keys.barrier, "INCR")
         pipeline.xrange(stream, entry_id, entry_id)
+        pipeline.hget(self._keys.archive, "through")
         pipeline.wait(1, _WAIT_MS)
-        _, found, confirmed = await pipeline.execute()
+        _, found, through, confirmed = await pipeline.execute()
+        found = found or (stream == self._keys.log and position(entry_id) <= position(through or START))
         if not (found and confirmed):
             raise exceptions.ConnectionError("no replica has confirmed the write")
 

@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Sequence
 
 from bus.codec import Entry, NewerFormat
-from bus.connection import is_outage, persist
+from bus.connection import ArchiveAway, is_outage, persist
 from bus.core import Bus
 from bus.handlers import Decider, Doer, Hopeless, Output, Retry
 from bus.metrics import QueueMetrics
@@ -99,7 +99,7 @@ class Settler:
 
     async def _retry_delay(self, entry: Entry, error: Exception) -> float | None:
         if is_outage(error):
-            return 0
+            return 4 * FIRST_DELAY_S if isinstance(error, ArchiveAway) else 0
         if isinstance(error, Hopeless | FleetError):
             return None
         patience_s, after_s = (error.patience_s, error.after_s) if isinstance(error, Retry) else (0, 0)

@@ -118,7 +118,8 @@ class Step:
         key = self._keys.view(table.name)
         self.types[key] = table.redis_type
         if record is None:
-            return ("write", "ZREM" if isinstance(table, Index) else "HDEL", key, field)
+            self.types[gone := self._keys.gone(key)] = "set"
+            return ("delete", "ZREM" if isinstance(table, Index) else "HDEL", key, field, gone)
         if isinstance(table, Index):
             return ("write", "ZADD", key, table.dump(record), field)
         return ("write", "HSET", key, field, table.dump(record))

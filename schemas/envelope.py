@@ -9,6 +9,8 @@ from pydantic import BaseModel, Field
 
 FORMAT = 1
 """The version of everything stored: events, keys and queue entries."""
+START = "0-0"
+"""An id that comes before every event's."""
 
 
 class Body(BaseModel, frozen=True, defer_build=True, hide_input_in_errors=True):

@@ -2,12 +2,12 @@
 -- The one way in which state changes. Each step is a guard and a list of operations: the operations
 -- run only if the guard passes, and a guard passes only once. Payloads are opaque strings.
 --
--- KEYS     the five below, then every other key that the steps name
+-- KEYS     the six below, then every other key that the steps name
 -- ARGV[1]  JSON: the type that each key must have, if it exists
 -- ARGV[2]  JSON: the steps, as bus/step.py builds them
 -- Returns, for each step, its first event's id. That is '' if it has none or another committer won,
 -- but a repeated `once` step gets the id from the first time.
-local log, backlog, timers, timer_actions, timer_bell = unpack(KEYS, 1, 5)
+local log, backlog, timers, timer_actions, timer_bell, spilled = unpack(KEYS, 1, 6)
 local types, steps = cjson.decode(ARGV[1]), cjson.decode(ARGV[2])
 local call, GROUP, MOST_ARGUMENTS = redis.call, 'workers', 1000
 
@@ -93,6 +93,12 @@ end
 
 function operations.remember(key, seconds)
   call('SET', key, first or '', 'EX', seconds)
+end
+
+-- A copy in the archive must not bring a deleted record back.
+function operations.delete(command, key, field, gone)
+  call(command, key, field)
+  if call('HEXISTS', spilled, key) == 1 then call('SADD', gone, field) end
 end
 
 operations.write = call

@@ -1,8 +1,8 @@
 #!lua flags=no-writes
--- The log's events with these ids, as id, type, json, id, type, json, …
-local log = KEYS[1]
+-- The last archived id, then the log's events with these ids, as id, type, json, id, type, json, …
+local log, archive = KEYS[1], KEYS[2]
 
-local found = {}
+local found = {redis.call('HGET', archive, 'through') or '0-0'}
 for _, id in ipairs(ARGV) do
   local entry = redis.call('XRANGE', log, id, id)[1]
   if entry then

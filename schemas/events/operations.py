@@ -64,3 +64,13 @@ class WorkRetried(LetterSettled, frozen=True):
 
 class WorkDropped(LetterSettled, frozen=True):
     type = "work.dropped"
+
+
+class TextErased(Body, frozen=True):
+    """Text was taken out of earlier events. The bus knows this event itself, and nobody receives it."""
+
+    type = "text.erased"
+    message: str | None = None
+    """The id of the event that held it."""
+    of: str | None = None
+    """The person whose words they were."""

@@ -1,7 +1,6 @@
 """The fleet's own Redis: durable, reachable only by this user, and never two on one home folder."""
 
 import asyncio
-import fcntl
 import os
 import time
 from collections.abc import AsyncIterator
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from redis.exceptions import RedisError
 
+from bus.archive.access import try_lock
 from bus.connection import connect
 from schemas.errors import FleetError
 from services.cli.child import Child
@@ -57,17 +57,9 @@ async def embedded_redis(home: Home) -> AsyncIterator[EmbeddedRedis]:
     with (home.private("redis") / "lock").open("w") as lock:
         # The last fleet's server may still be on its way out.
         deadline = time.monotonic() + _LOCK_PATIENCE_S
-        while not _try_lock(lock.fileno()):
+        while not try_lock(lock.fileno()):
             if time.monotonic() > deadline:
                 advice = "Stop it first, or set FLEETBUS_HOME to another folder"
                 raise FleetError(f"A fleet is already running on {home.folder}. {advice}.", "conflict")
             await asyncio.sleep(0.05)
         yield EmbeddedRedis(home, await redis_program(), lock.fileno())
-
-
-def _try_lock(file: int) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

@@ -17,6 +17,7 @@ _SOCKET_BYTES = 100
 class Home:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
+        self.archive = self.folder / "archive"
 
     def private(self, name: str) -> Path:
         return _private_folder(self.folder / name)

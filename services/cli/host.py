@@ -12,11 +12,12 @@ from bus.core import Bus
 from bus.worker import serve
 from schemas.settings import DEFAULT_PORT
 from schemas.wiring import HANDOFF, ROUTER
+from services.cli.records.keeper import keeping
 from services.cli.site import Site
 from services.cli.terminal import command, log_to_stderr
 from services.cli.workers import MAKERS, Host
 
-WORKERS = ("web", *MAKERS)
+WORKERS = ("web", *MAKERS, "archive")
 
 
 def stop_signal() -> asyncio.Event:
@@ -32,13 +33,15 @@ async def run_workers(
     settings = site.settings
     async with AsyncExitStack() as resources:
         host = Host(site, bus, resources, departments)
-        workers = [each for name in names if name != "web" for each in await MAKERS[name](host)]
+        workers = [each for name in names if name in MAKERS for each in await MAKERS[name](host)]
         if "web" in names or settings.port:
             from services.web.server import application, listening
 
             needs = (ROUTER, HANDOFF) if "web" in names else tuple(worker.queue for worker in workers)
             app = application(bus, site.operator_token, needs, with_api="web" in names)
             await resources.enter_async_context(listening(app, settings.host, settings.port or DEFAULT_PORT))
+        if "archive" in names:
+            await resources.enter_async_context(keeping(bus))
         await serve(bus, workers, stop)
 
 
@@ -51,7 +54,8 @@ async def _child(process: str, *names: str) -> None:
         # Redis may be restarting too.
         await persist(redis.ping)
     async with site.bus() as bus:
-        await run_workers(site, bus, names, stop)
+        # The archive needs no secret, so it is kept beside the deciders.
+        await run_workers(site, bus, (*names, "archive") if "handoff" in names else names, stop)
 
 
 if __name__ == "__main__":

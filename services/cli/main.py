@@ -28,6 +28,7 @@ COMMANDS = {
     "trail": ("history", "Draw the trail of a handoff, ticket or message."),
     "events": ("history", "Print the log."),
     "replay": ("history", "Check the views against the log, or rebuild them from it."),
+    "archive": ("archive", "See, check and fill the archive, and say when history moves there."),
     "dlq": ("dlq", "Look at the dead letters, and retry or drop them."),
     "token": ("token", "Create, list and revoke tokens for the HTTP API."),
 }

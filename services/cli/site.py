@@ -73,6 +73,7 @@ class Site:
                 advice = "Start it with `fleetbus up`, or set FLEETBUS_REDIS_URL"
                 sentence = f"No fleet (and so no Redis) is running on {self.home.folder}. {advice}."
                 raise FleetError(sentence, "unavailable") from None
+            bus.archive.root = self.home.archive
             yield bus
 
 

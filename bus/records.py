@@ -66,6 +66,21 @@ class Records:
                 top = _top(await self._old_members(key, below, count) | dict(top), count)
         return top
 
+    async def sizes(self, indexes: Sequence[Index]) -> list[int]:
+        if not (keys := [self._keys.view(index.name) for index in indexes]):
+            return []
+        pipeline = self._redis.pipeline(transaction=False)
+        for key in keys:
+            pipeline.zcard(key)
+        pipeline.hmget(self._keys.spilled, keys)
+        *sizes, peaks = await pipeline.execute()
+        for at, (key, peak) in enumerate(zip(keys, peaks, strict=True)):
+            if peak not in (None, "-inf"):
+                recent = await self._redis.zrange(key, 0, -1)
+                known = {*recent, *await self._redis.smembers(self._keys.gone(key))}
+                sizes[at] = len(recent) + await self._archive.ask("others", key, list(known))
+        return sizes
+
     async def pages(self, key: str, kind: str) -> AsyncIterator[dict[str, str]]:
         """What Redis holds of a table or an index."""
         cursor: Any = 0

@@ -19,9 +19,9 @@ from bus.keys import Keys
 from schemas.envelope import START
 from schemas.errors import FleetError
 
-Question = Literal["events", "after", "before", "listing", "records", "table", "highest"]
+Question = Literal["events", "after", "before", "listing", "records", "table", "highest", "others"]
 
-_OF_RECORDS = ("records", "table", "highest")
+_OF_RECORDS = ("records", "table", "highest", "others")
 _PATIENCE_S = 5
 _NAMES_AT_ONCE = 1000
 
@@ -84,11 +84,11 @@ class Archive:
         async with self._blocking.pubsub(ignore_subscribe_messages=True) as channel:
             await channel.subscribe(self._keys.live(f"archive:{extent.id}"))
             while self.local(extent):
-                if message := await channel.get_message(timeout=1):
-                    await self._reply(*from_json(message["data"]))
-                else:
+                if not (message := await channel.get_message(timeout=1)):
                     # A connection that has died in silence would otherwise listen for ever.
                     await channel.ping()
+                elif message["type"] == "message":
+                    await self._reply(*from_json(message["data"]))
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator[Catalog | None]:

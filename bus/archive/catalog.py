@@ -147,5 +147,10 @@ class Catalog:
             WHERE key = ? AND kind = 'zset' AND CAST(value AS INTEGER) < ? ORDER BY 2 DESC LIMIT ?"""
         return dict(self.db.execute(query, (key, 2**62 if below is None else min(below, 2**62), count)))
 
+    def others(self, key: str, fields: list[str]) -> int:
+        """How many records a table has here, beside these."""
+        (count,) = self.db.execute("SELECT count(*) FROM records WHERE key = ?", (key,)).fetchone()
+        return int(count) - len(self.records(key, fields))
+
     def _lines(self, name: str, offset: int, length: int) -> list[str]:
         return files.block_at(self.folder / name, offset, length)

@@ -61,7 +61,9 @@ async def test_standard_tools_read_the_files(bus):
 
     (file,) = (await folder_of(bus)).glob("*.jsonl.gz")
     lines = [json.loads(line) for line in gzip.decompress(file.read_bytes()).splitlines()]
-    assert [(line["id"], line["event"]["data"]["key"]) for line in lines] == list(zip(ids, "abcde", strict=False))
+    assert [(line["id"], line["event"]["data"]["key"]) for line in lines] == list(
+        zip(ids, "abcde", strict=False)
+    )
     assert hashlib.sha256(file.read_bytes()).hexdigest() in file.name
     assert file.stat().st_mode & 0o077 == 0
 
@@ -85,6 +87,7 @@ async def test_any_mix_of_writes_deletions_and_archiving_reads_true(bus, seed):
             notes |= {key: text} if text else {}
         assert {key: note for key in KEYS if (note := await bus.get(NOTES, key))} == notes
         assert await bus.all(NOTES) == notes
+        assert await bus.records.sizes([ORDER]) == [len(notes)]
         assert [key for key, _ in await bus.highest([ORDER], None, 3)] == list(notes)[::-1][:3]
     assert (await replay.verify(bus)).differing == {}
 
@@ -149,7 +152,7 @@ async def test_another_machine_reads_through_the_archives_worker(bus, far):
             await job(far)
 
     serving = asyncio.create_task(bus.archive.answer())
-    await until(lambda: bus.redis.pubsub_channels())
+    await until(lambda: serving.result() if serving.done() else bus.redis.pubsub_channels())
     assert await everything(far) == before
     serving.cancel()
 

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, SecretStr
 
 from schemas import limits
 from schemas.errors import FleetError, suggestion
-from schemas.platforms import OnAPlatform, Platforms
+from schemas.platforms import Account, OnAPlatform, Platforms
 from schemas.routing import Routing
 from schemas.sections import Color, Duration, Name, Names, Section, Texts, Variable, any_case
 from schemas.toolkits import Toolkits
@@ -110,6 +110,8 @@ class Profile(Endpoint, frozen=True):
     allow: Names | None = None
     routines: dict[Name, Routine] = Field(default_factory=dict)
     enabled: bool = True
+    images: bool | None = None
+    """Whether its model takes them. A hosted provider's is assumed to."""
     busy: Annotated[Literal["queue", "interrupt"], any_case] = "queue"
     max_steps: Annotated[int, Field(ge=1, le=200)] = 20
     daily_tokens: Annotated[int, Field(ge=1)] = 10_000_000
@@ -120,6 +122,10 @@ class Profile(Endpoint, frozen=True):
     @property
     def kits(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name.partition(".")[0] for name in self.tools))
+
+    @property
+    def takes_images(self) -> bool:
+        return all(not each.base_url for each in self.endpoints) if self.images is None else self.images
 
     def has_tool(self, kit: str, tool: str) -> bool:
         tool = tool.lower()
@@ -195,6 +201,18 @@ class Charter(Section, frozen=True):
         return tuple(
             dict.fromkeys(name if name in self.departments else staffed.get(name, name) for name in names)
         )
+
+    def speaker(self, account: Account) -> str | None:
+        """The department or agent that a bot account is. The front desk is none."""
+        name = account.profile
+        staffed = (each for each in self.departments if self.profile_of(each) == name)
+        return name if name is None or name in self.departments else next(staffed, name)
+
+    def accounts_for(self, speaker: str, platform: str | None = None) -> list[str]:
+        """The keys of the accounts that can carry its words: its own, then front desks, then the rest."""
+        accounts = [each for each in self.platforms.accounts.values() if platform in (None, each.platform)]
+        accounts.sort(key=lambda each: (self.speaker(each) != speaker, each.profile is not None))
+        return [each.key for each in accounts]
 
     def timezone_of(self, person: str | None) -> str:
         entry = self.people.get(person or "")

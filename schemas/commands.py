@@ -23,6 +23,7 @@ AGENT_COMMANDS: tuple[AgentCommand, ...] = get_args(AgentCommand)
 _NAMES = {*VERBS, *AGENT_COMMANDS, "deny", "help", "memory", "handoffs", "trail"}
 _ALSO = {"list": "chats"}
 _COMMAND = re.compile(r"[/!]([a-z]+)(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
+_SLASH_OR_CODE = re.compile(rf"(?s:```.*?```)|(?<!\S)/(?=(?:{'|'.join(sorted(_NAMES))})(?![\w/]))")
 
 
 @dataclass(frozen=True)
@@ -37,3 +38,8 @@ def parse_command(text: str) -> Command | None:
         return None
     name = _ALSO.get(match[1].lower(), match[1].lower())
     return Command(name, match[2] or "") if name in _NAMES else None
+
+
+def as_typed_in_chat(text: str) -> str:
+    """The fleet's own words, with `!stop` for `/stop`. Code is left as it is."""
+    return _SLASH_OR_CODE.sub(lambda match: "!" if match[0] == "/" else match[0], text)

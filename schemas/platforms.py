@@ -67,7 +67,7 @@ AnyAccount = RocketChatAccount | SlackAccount
 
 class Voice(Section, frozen=True):
     model: str = "base"
-    """A faster-whisper model's name or folder; or with `base_url`, that server's name for one."""
+    """A size, or the name or folder of a CTranslate2 model; with `base_url`, that server's name for one."""
     base_url: str | None = None
     api_key_env: Variable | None = None
     language: str | None = None

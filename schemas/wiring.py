@@ -5,11 +5,23 @@ from typing import Any
 
 from schemas.charter import OPERATOR
 from schemas.envelope import Address, AnyEvent, Body, Wiring
-from schemas.events import examples, groups, handoffs, jobs, memories, messages, operations, tools, turns
+from schemas.events import (
+    chat,
+    examples,
+    groups,
+    handoffs,
+    jobs,
+    memories,
+    messages,
+    operations,
+    tools,
+    turns,
+)
 
 ROUTER, HANDOFF, NOTIFIER = "router", "handoff", "notifier"
 CONVERSATION, TOOLS, AGENTS = "conversation", "tools", "agent:"
 CRON, GROUP = "cron", "group"
+INGRESS, CHAT, TRANSCRIBER = "ingress", "chat", "transcriber"
 
 
 def agent_queue(profile: str) -> str:
@@ -59,6 +71,26 @@ def its_group(data: groups.GroupEvent) -> list[Address]:
     return [(GROUP, data.conversation)]
 
 
+def its_readers(data: messages.Said | chat.Relayed) -> list[Address]:
+    """A conversation over HTTP is read from the log, and needs no delivery."""
+    to = data.conversation
+    return [(CHAT, to)] if to.startswith("@") or chat.is_in_chat(to) or chat.person_on(to) else []
+
+
+def its_readers_and_webhook(data: messages.NoticePosted) -> list[Address]:
+    """A key to a webhook, so that a dead one delays only itself."""
+    return its_readers(data) + ([(NOTIFIER, f"webhook:{data.webhook}")] if data.webhook else [])
+
+
+def _signs(conversation: str) -> list[Address]:
+    """Reactions and typing keep their own order, and never hold up a reply."""
+    return [(CHAT, f"signs|{conversation}")] if chat.is_in_chat(conversation) else []
+
+
+def its_signs(data: turns.DialogueEvent) -> list[Address]:
+    return _signs(turns.conversation_in(data.dialogue))
+
+
 def _call_key(call: tools.Call) -> str:
     return step_key(call.dialogue, call.turn, call.key)
 
@@ -71,19 +103,32 @@ def the_turn_behind(data: operations.WorkFailed | operations.WorkRetried) -> lis
 
 def whoever_waits(data: operations.WorkFailed) -> list[Address]:
     """The notifier is not asked to report its own failures, which could fail in turn."""
-    return the_turn_behind(data) or ([] if data.queue == NOTIFIER else [(NOTIFIER, data.event)])
+    return the_turn_behind(data) or ([] if data.queue in (NOTIFIER, CHAT) else [(NOTIFIER, data.event)])
 
 
 RECIPIENTS: dict[type[Body], Callable[[Any], Iterable[Address]]] = {
-    messages.MessageReceived: lambda data: [(ROUTER, data.conversation)],
-    messages.MessageRouted: the_handoff_writer,
+    messages.MessageReceived: lambda data: [(ROUTER, data.conversation), *_signs(data.conversation)],
+    messages.MessageRouted: lambda data: the_handoff_writer(data) + _signs(data.conversation),
     messages.AgentChosen: nobody,
     messages.AgentMissed: lambda data: [(ROUTER, data.conversation)],
-    messages.QuestionAsked: nobody,
-    messages.QuestionDropped: nobody,
-    # A key to a webhook, so that a dead one delays only itself.
-    messages.NoticePosted: lambda data: [(NOTIFIER, f"webhook:{data.webhook}")] if data.webhook else [],
+    messages.QuestionAsked: its_readers,
+    messages.QuestionDropped: its_readers,
+    messages.NoticePosted: its_readers_and_webhook,
     messages.WebhookDelivered: nobody,
+    chat.MessageHeard: lambda data: [(INGRESS, data.conversation), *_signs(data.conversation)],
+    chat.BackgroundRead: nobody,
+    chat.TranscriptionRequested: lambda data: [(TRANSCRIBER, data.recording)],
+    chat.Transcribed: nobody,
+    chat.FileSent: its_readers,
+    chat.Relayed: its_readers,
+    chat.Delivered: nobody,
+    chat.PersonSought: lambda data: [(CHAT, f"person|{data.name}")],
+    chat.PersonFound: nobody,
+    chat.NamePinned: nobody,
+    chat.PairingRequested: nobody,
+    chat.PairingExpired: nobody,
+    chat.PairingApproved: nobody,
+    chat.PairingRevoked: nobody,
     examples.ExamplesTaught: nobody,
     examples.ExamplesForgotten: nobody,
     examples.OwnerAsked: lambda data: [(agent_queue(data.profile), step_key(data.conversation, 0))],
@@ -114,14 +159,14 @@ RECIPIENTS: dict[type[Body], Callable[[Any], Iterable[Address]]] = {
     turns.AgentCommanded: its_dialogue,
     turns.TurnCancelled: its_dialogue,
     turns.TurnQueued: nobody,
-    turns.TurnStarted: nobody,
+    turns.TurnStarted: its_signs,
     turns.ModelRequested: lambda data: [(agent_queue(data.profile), step_key(data.dialogue, data.turn))],
     turns.ModelAnswered: its_dialogue,
     turns.ModelUnanswered: its_dialogue,
     turns.AnswerAccepted: nobody,
     turns.HistoryCompacted: nobody,
-    turns.AgentReplied: nobody,
-    turns.TurnEnded: nobody,
+    turns.AgentReplied: its_readers,
+    turns.TurnEnded: its_signs,
     turns.Delegated: nobody,
     turns.DelegateHeard: nobody,
     turns.TurnReported: lambda data: [(data.to.queue, data.to.key)],
@@ -157,7 +202,7 @@ RECIPIENTS: dict[type[Body], Callable[[Any], Iterable[Address]]] = {
     groups.DiscussionStarted: nobody,
     groups.FloorGiven: nobody,
     groups.MemberHeard: nobody,
-    groups.DiscussionEnded: nobody,
+    groups.DiscussionEnded: lambda data: _signs(data.conversation),
     # Only the handoff writer knows, with no race, whether a dropped department has open work.
     operations.CharterSubmitted: the_handoff_writer,
     # The charter's routines are the operator's jobs.

@@ -16,6 +16,16 @@ class Said(Body, frozen=True):
     text: str
 
 
+class Posted(BaseModel, frozen=True, defer_build=True):
+    """A message as it stands in a chat."""
+
+    id: str
+    link: str
+    sent_ms: int
+    is_command: bool = False
+    guest_name: str | None = None
+
+
 class MessageReceived(Said, frozen=True):
     type = "message.received"
     role = "person"
@@ -32,6 +42,7 @@ class MessageReceived(Said, frozen=True):
     unverified: bool = False
     """The background holds words of people who are not allowed to use the fleet."""
     live: bool = False
+    posted: Posted | None = None
 
 
 class Candidate(BaseModel, frozen=True, defer_build=True):

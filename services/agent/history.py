@@ -1,17 +1,22 @@
 """Turns a stretch of a dialogue's history, which is a list of events, into a model's messages."""
 
+import base64
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from zoneinfo import ZoneInfo
 
+from schemas import limits
 from schemas.charter import Charter
 from schemas.envelope import AnyEvent
+from schemas.events.chat import BackgroundRead
+from schemas.events.messages import MessageReceived
 from schemas.events.tools import ToolFinished
 from schemas.events.turns import ModelAnswered, Reply, TurnReported, TurnRequested, agent_in
 from schemas.schedules import local
-from services.agent.prompt import Input, Message, Results
+from services.agent.prompt import Image, Input, Message, Results
 
 _NO_REPLY = Reply(model="", text="(No reply was given to this.)")
+_NO_IMAGES = "[An image came with this, and you cannot see images. Say so.]"
 _NO_RESULT = "No result: the turn was stopped, and this call may or may not have been made."
 
 
@@ -23,7 +28,16 @@ def messages(charter: Charter, summary: str | None, history: Sequence[AnyEvent])
         if isinstance(message, Input) and joined and not isinstance(joined[-1], Reply):
             joined.append(_NO_REPLY)
         joined.append(message)
-    return joined
+    return _with_newest_images(joined)
+
+
+def _with_newest_images(messages: list[Message]) -> list[Message]:
+    room = limits.IMAGES
+    for index, message in reversed(list(enumerate(messages))):
+        if isinstance(message, Input) and message.images:
+            messages[index] = replace(message, images=message.images[:room])
+            room = max(0, room - len(message.images))
+    return messages
 
 
 def transcript(history: Sequence[Message]) -> Iterator[str]:
@@ -67,13 +81,26 @@ def _messages(charter: Charter, history: Sequence[AnyEvent]) -> list[Message]:
 
 def _input(charter: Charter, event: AnyEvent, request: TurnRequested, quoted: Sequence[AnyEvent]) -> Input:
     texts = [_words(charter, each, named=request.occasion in ("group", "delegation")) for each in quoted]
-    return Input("\n".join(filter(None, [_header(charter, event, request), request.text, *texts])))
+    images = [data.image for each in quoted if isinstance(data := each.data, BackgroundRead) and data.image]
+    profile = charter.agents.get(agent_in(request.dialogue))
+    if images and not (profile and profile.takes_images):
+        images, texts = [], [_NO_IMAGES, *texts]
+    header = _header(charter, event, request, _speaker(charter, event, quoted))
+    text = "\n".join(filter(None, [header, request.text, *texts]))
+    return Input(text, tuple(Image("image/jpeg", base64.b64decode(image)) for image in images))
 
 
-def _header(charter: Charter, event: AnyEvent, request: TurnRequested) -> str:
+def _speaker(charter: Charter, event: AnyEvent, quoted: Sequence[AnyEvent]) -> str:
+    for each in quoted:
+        posted = each.data.posted if isinstance(each.data, MessageReceived) else None
+        if posted and posted.guest_name and each.person == event.person:
+            return f"{posted.guest_name} (guest)"
+    return charter.name_of(event.person) if event.person else "Another agent"
+
+
+def _header(charter: Charter, event: AnyEvent, request: TurnRequested, speaker: str) -> str:
     """What changes with every turn goes here, so that all before it stays in the provider's cache."""
     sent = local(event.time, ZoneInfo(charter.timezone_of(event.person)))
-    speaker = charter.name_of(event.person) if event.person else "Another agent"
     hint = f". Router's hint: this belongs to '{request.hint}'" if request.hint else ""
     return f"[{speaker if request.occasion == 'message' else 'The fleet'}, {sent:%A %Y-%m-%d %H:%M}{hint}]"
 

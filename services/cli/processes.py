@@ -12,6 +12,7 @@ from services.cli.site import Site
 _HARMLESS = re.compile(
     r"PATH|HOME|USER|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|PYTHON\w+|(DY)?LD_LIBRARY_PATH|SSL_CERT_(FILE|DIR)"
 )
+_MODEL_HUB = re.compile(r"HF_(HOME|ENDPOINT|HUB_\w+)")
 _PROXY = re.compile("(https?|no)_proxy", re.IGNORECASE)
 
 
@@ -50,20 +51,24 @@ def plan(site: Site, charter: Charter, encoder: Path, metrics: Path) -> dict[str
         "FLEETBUS_TOKEN": site.operator_token,
         "FLEETBUS_WEBHOOK_SECRET": site.webhook_secret,
     }
+    platforms, agents = charter.platforms, charter.agents
+    chat = ("ingress",) if platforms.accounts else ()
+    bots = [(key, each.url, getattr(each, "user_id", None)) for key, each in platforms.accounts.items()]
+    # A hosted model needs a key. A local one reads untrusted audio, so it goes where there are no secrets.
+    hosted_voice = ("transcriber",) if chat and platforms.voice.base_url else ()
+    local_voice = ("transcriber",) if chat and not hosted_voice else ()
+    hub = named(*filter(_MODEL_HUB.fullmatch, site.environment)) if local_voice else {}
+    deciders = ("handoff", "conversation", "cron", "group")
     processes = [
-        Process("edge", ("web", "notifier"), common | edge),
-        Process("core", ("router", "handoff", "conversation", "cron", "group"), common | encoding),
+        Process("edge", ("web", "notifier", *chat), common | edge | named(*platforms.variables), bots),
+        Process("core", ("router", *deciders, *local_voice), common | encoding | hub),
     ]
-    if agents := charter.agents:
+    if agents or hosted_voice:
         keys = named(*(each.key_variable for profile in agents.values() for each in profile.endpoints))
+        keys |= named(*charter.router.variables, platforms.voice.api_key_env)
         queues = {charter.profile_of(agent): profile.concurrency for agent, profile in agents.items()}
-        processes += [
-            Process("agent", ("agent",), common | proxies | keys | named(*charter.router.variables), queues),
-            Process(
-                "tools",
-                ("tools",),
-                common | proxies | named(*charter.tools.variables) | encoding,
-                charter.tools,
-            ),
-        ]
+        processes.append(Process("agent", ("agent", *hosted_voice), common | proxies | keys, queues))
+    if agents:
+        tools = common | proxies | named(*charter.tools.variables) | encoding
+        processes.append(Process("tools", ("tools",), tools, charter.tools))
     return {process.name: process for process in processes}

@@ -3,14 +3,19 @@
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from bus.core import Bus
-from bus.handlers import Worker
+from bus.handlers import Doer, Worker
 from schemas.charter import Charter, Profile
 from schemas.charter_file import LocalCharter
 from schemas.errors import FleetError
+from schemas.wiring import CHAT
 from services.cli.site import Site
 from services.cli.terminal import interruptible
+
+if TYPE_CHECKING:
+    from services.platforms.accounts import Accounts
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,7 @@ async def _notifier(host: Host) -> list[Worker]:
     import aiohttp
 
     from services.notifier import worker
+    from services.notifier.chat import Courier
     from services.notifier.webhooks import Webhooks
 
     # No limit on connections and no cookies: one department's webhook must not affect another's.
@@ -48,11 +54,28 @@ async def _notifier(host: Host) -> list[Worker]:
         connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()
     )
     http, site = await host.resources.enter_async_context(session), host.site
-    return [
-        worker(
-            host.bus, Webhooks(http, LocalCharter(site.settings.fleet), site.environment, site.webhook_secret)
-        )
-    ]
+    webhooks = Webhooks(http, LocalCharter(site.settings.fleet), site.environment, site.webhook_secret)
+    courier = await host.resources.enter_async_context(aclosing(Courier(host.bus, await _accounts(host))))
+    return [worker(host.bus, webhooks), Doer(CHAT, courier.work, slots=256)]
+
+
+async def _ingress(host: Host) -> list[Worker]:
+    from services.ingress import running
+
+    return [await host.resources.enter_async_context(running(host.bus, await _accounts(host)))]
+
+
+async def _accounts(host: Host) -> "Accounts":
+    from services.platforms.accounts import Accounts
+
+    accounts = Accounts(LocalCharter(host.site.settings.fleet).current, host.site.environment)
+    return await host.resources.enter_async_context(aclosing(accounts))
+
+
+async def _transcriber(host: Host) -> list[Worker]:
+    from services.transcriber import worker
+
+    return [worker(host.bus, LocalCharter(host.site.settings.fleet), host.site.environment)]
 
 
 async def _conversation(_: Host) -> list[Worker]:
@@ -116,4 +139,6 @@ MAKERS: dict[str, Callable[[Host], Awaitable[list[Worker]]]] = {
     "agent": _agent,
     "tools": _tools,
     "notifier": _notifier,
+    "ingress": _ingress,
+    "transcriber": _transcriber,
 }

@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 
 from bus.views import State
-from schemas.charter import Charter
 from schemas.envelope import AnyEvent
 from schemas.events import handoffs as events
+from schemas.events.chat import is_in_chat
 from schemas.events.handoffs import HandoffEvent, Hold
 from schemas.events.messages import NoticePosted, inbox_notice
 from schemas.events.turns import is_unattended
 from services.views.access import own_audience
 from services.views.charters import CURRENT, current_charter
 from services.views.handoffs import HANDOFFS, Handoff
+from services.views.places import LINKS, name_of
 
 ACTOR = "worker:notifier"
 
@@ -45,7 +46,7 @@ def of(state: State, event: AnyEvent) -> list[AnyEvent]:
             state.need((CURRENT, "version"), (HANDOFFS, data.handoff))
             handoff = state.get(HANDOFFS, data.handoff)
             assert handoff is not None
-            return list(_News(current_charter(state), handoff, event, data).notices())
+            return list(_News(state, handoff, event, data).notices())
         case _:
             raise TypeError(data.type)
 
@@ -58,8 +59,9 @@ def of_failure(event: AnyEvent, failed: AnyEvent) -> list[AnyEvent]:
 
 
 class _News:
-    def __init__(self, charter: Charter, handoff: Handoff, event: AnyEvent, data: HandoffEvent) -> None:
-        self._charter, self._handoff, self._event, self._data = charter, handoff, event, data
+    def __init__(self, state: State, handoff: Handoff, event: AnyEvent, data: HandoffEvent) -> None:
+        self._state, self._handoff, self._event, self._data = state, handoff, event, data
+        self._charter = current_charter(state)
 
     def notices(self) -> Iterator[AnyEvent]:
         data, handoff = self._data, self._handoff
@@ -83,7 +85,7 @@ class _News:
 
     def _sentence(self) -> str:
         data, label = self._data, self._charter.label
-        name, owner, who = data.handoff, label(data.to), self._charter.name_of(self._event.actor)
+        name, owner, who = data.handoff, label(data.to), self._name_of(self._event.actor)
         match data:
             case events.HandoffOpened():
                 return f"Handed to {owner} as {name}, {_WAITING[data.hold]}."
@@ -120,13 +122,19 @@ class _News:
 
     def _new_work(self) -> str:
         data, handoff, charter = self._data, self._handoff, self._charter
-        asker = charter.label(handoff.origin) if handoff.origin else charter.name_of(handoff.requester)
+        asker = charter.label(handoff.origin) if handoff.origin else self._name_of(handoff.requester)
         lines = [f"{handoff.id} from {asker}, {_WAITING[data.hold]}: {handoff.title}"]
         lines += [] if isinstance(data, events.HandoffOpened) else [self._sentence()]
         lines += [f"Ticket: {handoff.ticket_id}"] if handoff.ticket_id else []
         lines += [f"Intake: {rule}" for rule in getattr(data, "intake", handoff.intake)]
-        lines += [f"To decide: fleetbus handoff approve {handoff.id} (or reject)"] if data.hold else []
+        if is_in_chat(asked_in := handoff.conversation or ""):
+            lines += [f"Asked at: {self._state.get(LINKS, asked_in)}"]
+        approve = "/approve" if charter.platforms.accounts else "fleetbus handoff approve"
+        lines += [f"To decide: {approve} {handoff.id} (or reject)"] if data.hold else []
         return self._noted(*lines)
+
+    def _name_of(self, actor: str) -> str:
+        return name_of(self._state, self._charter, actor)
 
     def _to_person(self, conversation: str, reader: str) -> AnyEvent:
         data = self._data

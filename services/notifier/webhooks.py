@@ -6,7 +6,6 @@ import json
 import re
 import time
 from collections.abc import Mapping
-from html import escape
 
 import aiohttp
 
@@ -15,23 +14,19 @@ from schemas.charter_file import LocalCharter, is_web_address
 from schemas.envelope import Event
 from schemas.errors import FleetError
 from schemas.events.messages import NoticePosted
+from services.platforms.markdown import ZERO_WIDTH_SPACE
+from services.platforms.rocketchat.rendering import defuse
+from services.platforms.slack.rendering import escape
 
 TIMEOUT_S = 10
 PATIENCE_S = 24 * 3600
 # Rocket.Chat refuses a message of more than 5,000 characters by default.
 TEXT_CHARS = 4000
 
-_ZERO_WIDTH_SPACE = "\u200b"
-
 
 def inert(text: str) -> str:
-    """Slack reads `<…>` as a ping or a disguised link. Rocket.Chat pings on `@name`, reads `[…](…)` as a
-    disguised link, and quotes the message behind any link with `msg=`, even a private one."""
-    text = re.sub(r"(?<![^\W_])@", f"@{_ZERO_WIDTH_SPACE}", escape(text, quote=False))
-    text = text.replace("](", f"]{_ZERO_WIDTH_SPACE}(")
-    text = re.sub(
-        r"([?&;])(?=(?:m|%6d)(?:s|%73)(?:g|%67)=)", rf"\1{_ZERO_WIDTH_SPACE}", text, flags=re.IGNORECASE
-    )
+    """A webhook may lead to either platform. Rocket.Chat also reads `[…](…)` as a disguised link."""
+    text = defuse(escape(text)).replace("](", f"]{ZERO_WIDTH_SPACE}(")
     return text if len(text) <= TEXT_CHARS else text[: TEXT_CHARS - 1] + "…"
 
 

@@ -1,7 +1,8 @@
 """Opens a bot account. Call these inside a running loop, and end with `aclose`."""
 
-from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import aclosing, asynccontextmanager
+from functools import cached_property
 from importlib.util import find_spec
 
 from schemas.charter import Charter
@@ -13,14 +14,48 @@ from services.platforms.rocketchat.adapter import RocketChat
 from services.platforms.sockets import SILENCE_S
 
 
+class Accounts:
+    """A worker's accounts. Each is opened at its first use, so one that is set up wrongly stops no other."""
+
+    def __init__(self, local: Callable[[], Charter], environment: Mapping[str, str]) -> None:
+        self._local, self._environment = local, environment
+        self._opened: dict[str, Platform] = {}
+
+    @cached_property
+    def _accounts(self) -> dict[str, AnyAccount]:
+        try:
+            return self._local().platforms.accounts
+        except FleetError as error:
+            raise Misconfigured(f"This worker cannot use its own charter file. {error}", "charter") from None
+
+    @property
+    def keys(self) -> list[str]:
+        return list(self._accounts)
+
+    @cached_property
+    def bots(self) -> set[str | None]:
+        """Rocket.Chat does not mark a bot's messages."""
+        return {each.user_id for each in self._accounts.values() if isinstance(each, RocketChatAccount)}
+
+    def __getitem__(self, key: str) -> Platform:
+        if key not in self._accounts:
+            raise Misconfigured(
+                f"This worker's own charter file had no account {key} at its start.", "absent"
+            )
+        if key not in self._opened:
+            self._opened[key] = open_account(self._accounts[key], self._environment)
+        return self._opened[key]
+
+    async def aclose(self) -> None:
+        for platform in self._opened.values():
+            await platform.aclose()
+
+
 @asynccontextmanager
 async def open_accounts(local: Charter, environment: Mapping[str, str]) -> AsyncIterator[dict[str, Platform]]:
     """Every account in a charter that was read from its file, by key. Nothing is called yet."""
-    async with AsyncExitStack() as opened:
-        yield {
-            key: await opened.enter_async_context(aclosing(open_account(account, environment)))
-            for key, account in local.platforms.accounts.items()
-        }
+    async with aclosing(Accounts(lambda: local, environment)) as accounts:
+        yield {key: accounts[key] for key in accounts.keys}
 
 
 def open_account(account: AnyAccount, environment: Mapping[str, str]) -> Platform:

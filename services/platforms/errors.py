@@ -1,6 +1,9 @@
 """The three ways in which a call to a platform fails."""
 
+from bus.handlers import Retry
 from schemas.errors import FleetError, Reason
+
+PATIENCE_S = 3 * 24 * 3600
 
 
 class PlatformError(FleetError):
@@ -31,3 +34,8 @@ class Misconfigured(PlatformError):
 
     def __init__(self, sentence: str, code: str) -> None:
         super().__init__(sentence, code, "unauthenticated")
+
+
+def as_retry(error: TryAgain | Misconfigured) -> Retry:
+    """A bad token is waited out like an outage: it fails every room, and mending it mends them all."""
+    return Retry(str(error), patience_s=PATIENCE_S, after_s=getattr(error, "after_s", 0))

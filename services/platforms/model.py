@@ -93,6 +93,8 @@ class Platform(Protocol):
 
     name: str
     has_buttons: bool
+    drops_repeats: bool
+    """`post` needs no `tried_ms`."""
 
     async def me(self) -> Person: ...
 

@@ -21,6 +21,11 @@ def one_line(text: str) -> str:
     return re.sub(r"[\s\x00-\x1f\x7f]+", " ", well_formed(text)).strip()
 
 
+def plain_name(name: str) -> str:
+    """A name that its owner chose, with nothing in it that could pass for the text around it."""
+    return one_line(re.sub(r"[^\w .,'()-]", " ", well_formed(name)))[:80] or "Someone"
+
+
 def postable(rendered: str, limit: int) -> str:
     if not rendered.strip():
         raise Refused("An empty message cannot be posted.", "empty")

@@ -45,6 +45,7 @@ class _Account:
 class RocketChat:
     name = "rocketchat"
     has_buttons = False
+    drops_repeats = True
 
     def __init__(self, url: str, user_id: str, token: str, silence_s: float) -> None:
         user_id, token = checked_token(user_id, NAME), checked_token(token, NAME)

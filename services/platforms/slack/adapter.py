@@ -48,6 +48,7 @@ _APP_TOKEN_FIX = "Create an app-level token (xapp-…) with connections:write un
 class Slack:
     name = "slack"
     has_buttons = True
+    drops_repeats = False
 
     def __init__(self, bot_token: str, app_token: str, url: str | None, silence_s: float) -> None:
         bot_token, app_token = checked_token(bot_token, NAME), checked_token(app_token, NAME)

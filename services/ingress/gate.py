@@ -1,0 +1,178 @@
+"""Whether a message is for the fleet, and whether its author may speak to it. Nothing else is stored."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from prometheus_client import Counter
+
+from bus.core import Bus
+from bus.step import DEDUPE_S
+from bus.views import State
+from schemas import limits
+from schemas.commands import parse_command
+from schemas.envelope import Body, Event
+from schemas.events.chat import Attachment, MessageHeard, Place
+from schemas.events.messages import MessageReceived, NoticePosted, Posted, direct_line, inbox_of
+from schemas.wiring import CHAT, INGRESS
+from services.desk import pairing
+from services.desk.caller import trail_of
+from services.ingress.roster import Roster, Rosters
+from services.platforms.accounts import Accounts
+from services.platforms.model import Message
+from services.platforms.sockets import skipping_unreadable
+from services.platforms.text import plain_name
+from services.views.access import own_audience
+from services.views.handoffs import ASKING_IN, find
+from services.views.places import LINKS, SUBJECTS
+from services.views.threads import THREADS
+
+ACTOR = "worker:ingress"
+_POSTING_S = 2
+
+_MESSAGES = Counter("fleetbus_chat_messages", "Messages heard, by what came of them.", ["account", "verdict"])
+_log = logging.getLogger(__name__)
+
+
+class Gate:
+    def __init__(self, bus: Bus, accounts: Accounts, key: str) -> None:
+        self._bus, self._accounts, self._key = bus, accounts, key
+        self._rosters = Rosters(bus, key)
+        self._encrypted: set[str] = set()
+
+    async def prepare(self) -> None:
+        await self._roster()
+
+    async def hear(
+        self,
+        message: Message,
+        *,
+        sent_at: float = float("inf"),
+        ahead: Callable[[str], Awaitable[None]] | None = None,
+    ) -> None:
+        """`sent_at` is on the bus's clock, for a message that is not live.
+
+        `ahead` stores what the room may still hold from before this message.
+        """
+        with skipping_unreadable(self._key):
+            _MESSAGES.labels(self._key, await self._verdict(message, sent_at, ahead)).inc()
+
+    async def _verdict(
+        self, message: Message, sent_at: float, ahead: Callable[[str], Awaitable[None]] | None
+    ) -> str:
+        if message.noise == "encrypted" and message.room not in self._encrypted:
+            self._encrypted.add(message.room)
+            _log.warning("%s cannot read the room %s. Turn off its encryption.", self._key, message.room)
+        if message.noise or message.author in self._accounts.bots:
+            return message.noise or "bot"
+        is_called = message.mentioned or message.kind == "direct"
+        if not (is_called or message.thread):
+            return "unaddressed"
+        thread = message.thread or (None if message.kind == "direct" else message.id)
+        conversation, is_command = Place(self._key, message.room, thread).conversation, _is_command(message)
+        if not (is_called or is_command or await self._was_called_into(conversation)):
+            return "unaddressed"
+        roster = await self._roster()
+        person = await roster.person(message.author)
+        if person is None:
+            return await self._refuse(message, conversation, roster) if is_called else "unaddressed"
+        about = await self._subject(conversation, roster, person) if is_command and message.thread else None
+        if not (is_called or about or await self._is_awaited(conversation, person, is_command, sent_at)):
+            return "unaddressed"
+        if ahead and thread != message.id:
+            await ahead(message.room)
+        data = await self._accepted(message, _received(message, conversation, roster, about))
+        actor = ACTOR if isinstance(data, NoticePosted) else person
+        event = Event(data, trail_of(self._once(message)), actor, person, own_audience(person))
+        await self._bus.publish(event, once=self._once(message))
+        return "accepted"
+
+    async def _accepted(self, message: Message, received: MessageReceived) -> Body:
+        conversation = received.conversation
+        if len(message.text) > limits.TEXT_CHARS:
+            text = f"That is longer than {limits.TEXT_CHARS:,} characters. Send less, or send it as a file."
+            return NoticePosted(conversation=conversation, text=text)
+        files = () if _is_command(message) else message.files
+        needs_reading = files or (message.thread and not _is_command(message))
+        # A quick message must not overtake one of its conversation that is still being read.
+        follows = received.unthreaded or message.thread
+        if needs_reading or (follows and await self._is_held(INGRESS, [conversation])):
+            return MessageHeard(message=received, files=tuple(Attachment(**asdict(each)) for each in files))
+        return received
+
+    async def _refuse(self, message: Message, conversation: str, roster: Roster) -> str:
+        once = self._once(message)
+        if message.kind == "direct" and roster.account.pairing:
+            name = plain_name(message.author_name)
+            await pairing.offer(self._bus, roster.account.platform, message.author, name, conversation, once)
+        # Or a catch-up would bring it back once its author is let in.
+        await self._bus.redis.set(self._bus.keys.once(once), "", ex=DEDUPE_S, nx=True)
+        return "refused"
+
+    async def _subject(self, conversation: str, roster: Roster, person: str) -> str | None:
+        """A post can be answered before its delivery is committed, so one under way is waited for."""
+        posting = [direct_line(person), *map(inbox_of, roster.charter.departments)]
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_POSTING_S):
+                while await self._is_held(CHAT, posting) and not await self._bus.get(SUBJECTS, conversation):
+                    if await self._was_called_into(conversation):
+                        break
+                    await asyncio.sleep(0.02)
+        return await self._bus.get(SUBJECTS, conversation)
+
+    async def _is_awaited(self, conversation: str, person: str, is_command: bool, sent_at: float) -> bool:
+        """In a thread of the fleet's: any command, and the answer of the person who was asked."""
+        if is_command:
+            return await self._was_called_into(conversation)
+
+        def read(state: State) -> tuple[tuple[str, ...], bool]:
+            state.need((THREADS, conversation), (ASKING_IN, conversation))
+            thread, handoff = state.get(THREADS, conversation), find(state, ASKING_IN, conversation)
+            asked = handoff if handoff and handoff.asking and handoff.requester == person else None
+            return thread.waiting if thread else (), asked is not None and asked.updated_at <= sent_at
+
+        waiting, is_asked = await self._bus.read(read)
+        request = await self._bus.log.get(waiting[-1:])
+        return is_asked or any(each.actor == person and each.time <= sent_at for each in request)
+
+    async def _was_called_into(self, conversation: str) -> bool:
+        return await self._bus.get(LINKS, conversation) is not None
+
+    async def _is_held(self, queue: str, keys: list[str]) -> bool:
+        held: Any = await self._bus.redis.smismember(self._bus.keys.held(queue), keys)
+        return any(held)
+
+    async def _roster(self) -> Roster:
+        return await self._rosters.current(self._accounts[self._key])
+
+    def _once(self, message: Message) -> str:
+        return f"heard:{self._key}:{message.room}:{message.id}"
+
+
+def _is_command(message: Message) -> bool:
+    return parse_command(message.text) is not None
+
+
+def _received(message: Message, conversation: str, roster: Roster, about: str | None) -> MessageReceived:
+    is_direct = message.kind == "direct"
+    unsaid = "" if message.files else "See the thread above." if message.thread else "!help"
+    text = message.text or unsaid
+    return MessageReceived(
+        conversation=conversation,
+        text=text,
+        to=roster.addressee(message.room),
+        room=None if is_direct else f"{roster.account.platform}:{message.room}",
+        open_room=message.kind == "public",
+        unthreaded=is_direct and not message.thread,
+        about=about,
+        posted=Posted(
+            id=message.id,
+            link=message.link,
+            sent_ms=message.sent_ms,
+            is_command=parse_command(text) is not None,
+            guest_name=None if message.author in roster.people else plain_name(message.author_name),
+        ),
+    )

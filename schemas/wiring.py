@@ -213,6 +213,7 @@ RECIPIENTS: dict[type[Body], Callable[[Any], Iterable[Address]]] = {
     operations.WorkFailed: whoever_waits,
     operations.WorkRetried: the_turn_behind,
     operations.WorkDropped: nobody,
+    operations.TextErased: nobody,
 }
 
 

@@ -63,6 +63,9 @@ class Bus:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
         await self.log.close()
         self.archive.close()
         await self.redis.aclose()

@@ -24,7 +24,7 @@ _GZIP = 31
 
 class Damaged(FleetError):
     def __init__(self, file: Path) -> None:
-        super().__init__(f"{file} is missing or damaged. Put it back from a backup.", "unavailable")
+        super().__init__(f"{file} is missing or damaged. Put back a sound copy.", "unavailable")
 
 
 class Block(NamedTuple):

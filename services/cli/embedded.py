@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 from redis.exceptions import RedisError
@@ -15,6 +15,7 @@ from schemas.errors import FleetError
 from services.cli.child import Child
 from services.cli.home import Home
 from services.cli.redis_program import redis_program
+from services.cli.site import Site
 
 _SETTINGS = {
     "port": "0",
@@ -28,6 +29,7 @@ _SETTINGS = {
     "logfile": "redis.log",
 }
 _LOCK_PATIENCE_S = 3
+_STOP_PATIENCE_S = 30
 
 
 class EmbeddedRedis:
@@ -41,14 +43,10 @@ class EmbeddedRedis:
         options = [word for name, value in settings.items() for word in (f"--{name}", value)]
         # The server shares the lock, so the folder stays locked for as long as it can write there.
         server = await Child.start([str(self._program), *options], {"PATH": os.defpath}, [self._lock])
-        async with connect(self._home.redis_url(), 1) as redis:
-            while server.running:
-                try:
-                    await redis.ping()
-                except RedisError:
-                    await asyncio.sleep(0.01)
-                else:
-                    return server
+        while server.running:
+            if await _answers(self._home):
+                return server
+            await asyncio.sleep(0.01)
         raise FleetError(f"Redis did not start. Its reason is in {folder / 'redis.log'}.", "unavailable")
 
 
@@ -63,3 +61,21 @@ async def embedded_redis(home: Home) -> AsyncIterator[EmbeddedRedis]:
                 raise FleetError(f"A fleet is already running on {home.folder}. {advice}.", "conflict")
             await asyncio.sleep(0.05)
         yield EmbeddedRedis(home, await redis_program(), lock.fileno())
+
+
+@asynccontextmanager
+async def redis_for_a_while(site: Site) -> AsyncIterator[None]:
+    """For a command that also works on a stopped fleet: runs the embedded server if nothing else does."""
+    async with AsyncExitStack() as stack:
+        if not site.settings.redis_url and not await _answers(site.home):
+            server = await (await stack.enter_async_context(embedded_redis(site.home))).start()
+            stack.push_async_callback(server.stop, _STOP_PATIENCE_S)
+        yield
+
+
+async def _answers(home: Home) -> bool:
+    async with connect(home.redis_url(), 1) as redis:
+        try:
+            return bool(await redis.ping())
+        except RedisError:
+            return False

@@ -29,6 +29,8 @@ COMMANDS = {
     "events": ("history", "Print the log."),
     "replay": ("history", "Check the views against the log, or rebuild them from it."),
     "archive": ("archive", "See, check and fill the archive, and say when history moves there."),
+    "backup": ("backup", "Copy the whole fleet to a folder, while it runs or not."),
+    "restore": ("backup", "Put a backup into an empty Redis."),
     "dlq": ("dlq", "Look at the dead letters, and retry or drop them."),
     "token": ("token", "Create, list and revoke tokens for the HTTP API."),
 }

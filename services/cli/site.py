@@ -62,18 +62,22 @@ class Site:
         given = self.settings.webhook_secret
         return given.get_secret_value() if given else self.home.secret("webhook-secret", "")
 
+    def unopened_bus(self) -> Bus:
+        bus = fleet_bus(self.redis_url)
+        bus.archive.root = self.home.archive
+        return bus
+
     @asynccontextmanager
     async def bus(self) -> AsyncIterator[Bus]:
         async with AsyncExitStack() as stack:
             try:
-                bus = await stack.enter_async_context(fleet_bus(self.redis_url))
+                bus = await stack.enter_async_context(self.unopened_bus())
             except RedisConnectionError:
                 if self.settings.redis_url:
                     raise
                 advice = "Start it with `fleetbus up`, or set FLEETBUS_REDIS_URL"
                 sentence = f"No fleet (and so no Redis) is running on {self.home.folder}. {advice}."
                 raise FleetError(sentence, "unavailable") from None
-            bus.archive.root = self.home.archive
             yield bus
 
 

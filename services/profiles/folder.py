@@ -65,9 +65,13 @@ def _saved(file: Path) -> tuple[int, int]:
 
 @lru_cache(maxsize=1024)
 def _text(file: Path, saved: tuple[int, int]) -> str:
-    if saved[1] > limits.PROFILE_FILE_BYTES:
-        raise FleetError(f"{file} is larger than the {limits.PROFILE_FILE_BYTES:,} bytes that it may be.")
+    return read_text(file, limits.PROFILE_FILE_BYTES)
+
+
+def read_text(file: Path, limit: int) -> str:
     try:
+        if file.stat().st_size > limit:
+            raise FleetError(f"{file} is larger than the {limit:,} bytes that it may be.")
         text = file.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise FleetError(f"{file} cannot be read: {error.strerror}.") from None
@@ -84,6 +88,9 @@ def _skill(file: Path, saved: tuple[int, int]) -> Skill | None:
         text = _text(file, saved)
     except FleetError as error:
         logger.warning("A skill is left out: %s", error)
+        return None
+    if not text:
+        logger.warning("A skill is left out: %s is empty.", file)
         return None
     front = _FRONT_MATTER.match(text)
     body = text[front.end() :].strip() if front else text

@@ -63,6 +63,26 @@ async def clone(source: Existing, name: New, as_json: Json = False) -> None:
     show(made, as_json, _next_steps(made))
 
 
+@profile.command("import", help="Take over a Hermes Agent profile, without its secrets.")
+@command
+async def import_(
+    folder: Annotated[Path, typer.Argument(help="~/.hermes, or a folder in its profiles/.")],
+    name: Annotated[
+        str | None, typer.Option(help="The new profile's name; by default, the folder's.")
+    ] = None,
+    person: Annotated[str, typer.Option(help="The person of the charter whom USER.md describes.")] = OPERATOR,
+    as_json: Json = False,
+) -> None:
+    from services.cli.hermes.importing import import_profile
+
+    folder = folder.expanduser().resolve()
+    made = await import_profile(Site.load(), folder, name or folder.name.lstrip("."), person.lower())
+    routines = len(made["settings"].get("routines", ()))
+    counts = f"Skills: {len(made['skills'])}. Memories: {made['memories']}. Routines: {routines}."
+    left = [f"  - {sentence}" for sentence in made["not_taken"]]
+    show(made, as_json, "\n".join([_next_steps(made), counts, "Not taken:", *left]))
+
+
 def _operator() -> tuple[Viewer, Path]:
     file = Site.load().settings.fleet
     return Viewer(OPERATOR, load_charter(file)), file

@@ -1,0 +1,1 @@
+"""Takes over a profile of Hermes Agent."""

@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,13 +13,15 @@ from schemas import limits
 from schemas.charter_file import _SECRET_VALUE
 from schemas.errors import FleetError
 from schemas.located_yaml import Document, Mistake
+from schemas.located_yaml import Path as Place
 from services.profiles.folder import read_text
 from services.tools.masking import Mask
 
 M = TypeVar("M", bound=BaseModel)
 
 _MARKS = ("SOUL.md", "config.yaml", "profile.yaml", "memories", "skills", "cron")
-_HOLDS_A_SECRET = re.compile(r"key|token|secret|pass|credential|webhook|headers|\benv\b", re.IGNORECASE)
+_SECRET_NAME = re.compile("key|token|secret|pass|credential|webhook", re.IGNORECASE)
+_PASSWORD_IN_A_URL = re.compile("://[^/:]*:([^/]+)@")
 _SHORTEST_SECRET = 8
 
 
@@ -32,14 +35,8 @@ class Source:
         self.variables = dotenv_values(stream=io.StringIO(self.text(".env")), interpolate=False)
         config, logins = self._document("config.yaml"), self._document("auth.json")
         self.config: Any = config.data or {}
-        named = {
-            **self.variables,
-            **{str(path): text for path, text in (config.scalars | logins.scalars).items()},
-        }
-        values = [value for name, value in named.items() if value and _HOLDS_A_SECRET.search(name)]
-        # The last word of `Bearer TOKEN` is the secret.
-        words = [word for value in values for word in (value, *value.split()[-1:])]
-        self._mask = Mask(word for word in words if len(word) >= _SHORTEST_SECRET)
+        variables = [((name,), value or "") for name, value in self.variables.items()]
+        self._mask = Mask(_secrets([*variables, *config.scalars.items(), *logins.scalars.items()]))
 
     def text(self, path: str) -> str:
         """Empty if the file is absent. It may hold secrets."""
@@ -69,3 +66,13 @@ class Source:
 
     def _damaged(self, path: str, why: str) -> FleetError:
         return FleetError(f"{self.folder / path} is damaged or half-written ({why}). Nothing was imported.")
+
+
+def _secrets(values: Iterable[tuple[Place, str]]) -> list[str]:
+    found = []
+    for place, value in values:
+        found += _PASSWORD_IN_A_URL.findall(value)
+        if place and (_SECRET_NAME.search(str(place[-1])) or place[-2:-1] in (("headers",), ("env",))):
+            # The last word of `Bearer TOKEN` is the secret.
+            found += [value, *value.split()[-1:]]
+    return [secret for secret in found if len(secret) >= _SHORTEST_SECRET]

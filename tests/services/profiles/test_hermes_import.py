@@ -15,7 +15,14 @@ from tests.support.processes import Sandbox
 from tests.support.waiting import until
 
 HERMES = os.environ.get("TEST_HERMES")
-SECRETS = ("from-dot-env-123", "from-config-456", "from-header-789", "from-login-012", "sk-" + "x" * 24)
+SECRETS = (
+    "from-dot-env-123",
+    "from-config-456",
+    "from-header-789",
+    "from-login-012",
+    "from-url-345",
+    "sk-" + "x" * 24,
+)
 DAILY = {"name": "Daily report!", "prompt": "Report", "schedule": {"kind": "cron", "expr": "0 9 * * 1-5"}}
 JOBS = [
     DAILY | {"skills": ["refunds"], "script": None, "repeat": {"times": None, "completed": 3}},
@@ -37,8 +44,10 @@ CONFIG = {
 }
 FILES = {
     "SOUL.md": f"\ufeffBe kind.\r\nLog in with {' or '.join(SECRETS)}.",
-    ".env": f"export SHOP_TOKEN='{SECRETS[0]}'",
-    "auth.json": json.dumps({"providers": {"nous": {"access_token": SECRETS[3]}}}, indent="\t"),
+    ".env": f"export SHOP_TOKEN='{SECRETS[0]}'\nDB=postgres://me:{SECRETS[4]}@db",
+    "auth.json": json.dumps(
+        {"credential_pool": {"nous": [{"label": "Refunding", "access_token": SECRETS[3]}]}}, indent="\t"
+    ),
     "config.yaml": yaml.safe_dump(CONFIG),
     "cron/jobs.json": json.dumps({"jobs": JOBS}),
     "memories/MEMORY.md": f"Link tickets\r\n§\r\nThe shop takes {SECRETS[0]}\n§\n{'long ' * 150}",
@@ -72,7 +81,7 @@ def test_a_profile_is_taken_without_its_secrets_and_with_no_fleet_running(tmp_pa
         assert "already" in box.error("profile", "import", tmp_path / "helper")
 
     assert b"Nina likes tea" in written and not any(secret.encode() in written for secret in SECRETS)
-    assert made["soul"] == f"Be kind.\nLog in with {' or '.join(['[secret]'] * 5)}."
+    assert made["soul"] == f"Be kind.\nLog in with {' or '.join(['[secret]'] * len(SECRETS))}."
     assert (made["skills"], made["memories"]) == ([{"name": "refunds", "description": "Refunding"}], 5)
     assert (made["model"], made["key_variable"]) == ("m", "HERMES_HELPER_KEY")
     assert [list(each.values()) for each in made["settings"]["routines"].values()] == [

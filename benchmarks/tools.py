@@ -28,7 +28,14 @@ from tests.support.fleet import Fleet
 from tests.support.redis_server import RedisServer
 
 TICKETS, PAGES, CALLS, SEARCHES = 5000, 10_000, 100, 200
-TARGETS = {"read_adds_ms": 10, "change_adds_ms": 10, "status_s": 1, "search_p50_ms": 50, "search_p99_ms": 50}
+TARGETS = {
+    "call_adds_ms": 10,
+    "read_adds_ms": 10,
+    "change_adds_ms": 10,
+    "status_s": 1,
+    "search_p50_ms": 50,
+    "search_p99_ms": 50,
+}
 COMMON = "the of to and a in is for on with our how we do"
 TOPICS = "invoice holiday server deploy customer refund laptop travel contract backup password release"
 
@@ -74,6 +81,9 @@ async def calls(folder, redis_url):
                 )
 
             return {
+                # One look-up in Redis is all of this tool's own time.
+                "call_adds_ms": await typical(CALLS, "get_handoff", handoff_id="H-1"),
+                # These two also count the tool's own HTTP client, for two requests each.
                 "read_adds_ms": await typical(CALLS, "youtrack_read", ticket_id="WEB-1"),
                 "change_adds_ms": await typical(CALLS, "youtrack_comment", ticket_id="WEB-2", text="Noted"),
                 "status_s": await typical(5, "youtrack_status") / 1000,

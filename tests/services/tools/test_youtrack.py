@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from schemas.charter_file import CharterError, load_charter
+from schemas.toolkits import Toolkits
 from services.tools.kits.youtrack import reports, rest
 from tests.standins.model import Calls
 from tests.standins.youtrack import FIELDS
@@ -249,3 +250,16 @@ def test_following_the_cuts_gives_each_ticket_once(count, people):
         seen += re.findall(r"<(\d+)>", text)
         skip = "".join(re.findall(r"skip=(\d+)", text))
     assert sorted(map(int, seen)) == list(range(count))
+
+
+def test_only_what_a_link_is_made_of_can_be_published():
+    youtrack = {
+        "url": "https://example.com/",
+        "projects": "web",
+        "token_env": "MINE",
+        "profiles": {"a": "WEB"},
+    }
+    toolkits = Toolkits(youtrack=youtrack, knowledge={"path": "a"}, mcp={"docs": {"command": "run"}})
+    published = toolkits.model_dump(mode="json")
+    assert published == {"youtrack": {"url": "https://example.com", "projects": ["WEB"]}}
+    assert Toolkits(**published).ticket_url("WEB-1") == "https://example.com/issue/WEB-1"

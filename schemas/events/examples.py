@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 
 from schemas.envelope import Body
+from schemas.errors import Reason
 from schemas.events.messages import Candidate
 
 
@@ -58,3 +59,4 @@ class EmbeddingsRequested(Body, frozen=True):
 class EmbeddingsMade(Body, frozen=True):
     type = "embeddings.made"
     failure: str | None = None
+    reason: Reason = "invalid"

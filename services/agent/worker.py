@@ -10,6 +10,7 @@ from bus.handlers import Doer
 from bus.live import Drafts
 from schemas.envelope import AnyEvent, Body, Event
 from schemas.errors import suggestion
+from schemas.events.examples import EmbeddingsMade, EmbeddingsRequested, OwnerAsked
 from schemas.events.tools import SkillRequested, ToolFinished
 from schemas.events.turns import (
     ModelAnswered,
@@ -27,6 +28,7 @@ from services.agent.briefing import Briefing
 from services.agent.models import Models
 from services.agent.prompt import Input, Message, Prompt
 from services.agent.providers import Overflow
+from services.agent.routing import Embeddings, suggest
 from services.agent.stops import Stops
 from services.agent.system import SUMMARISE, system_prompt
 from services.profiles.folder import ProfileFolder
@@ -36,18 +38,39 @@ _SHORTEST_TRANSCRIPT = 2000
 _GO_ON = Input("[The fleet]\nYour last reply was empty. Please answer now.")
 
 
-def worker(bus: Bus, profile: str, folder: ProfileFolder, models: Models, stops: Stops, slots: int) -> Doer:
-    return Doer(agent_queue(profile), _Agent(bus, folder, models, stops).work, slots)
+def worker(
+    bus: Bus,
+    profile: str,
+    folder: ProfileFolder,
+    models: Models,
+    stops: Stops,
+    slots: int,
+    embeddings: Embeddings | None = None,
+) -> Doer:
+    return Doer(agent_queue(profile), _Agent(bus, folder, models, stops, embeddings).work, slots)
 
 
 class _Agent:
-    def __init__(self, bus: Bus, folder: ProfileFolder, models: Models, stops: Stops) -> None:
+    def __init__(
+        self, bus: Bus, folder: ProfileFolder, models: Models, stops: Stops, embeddings: Embeddings | None
+    ) -> None:
         self._bus, self._folder, self._models, self._stops = bus, folder, models, stops
+        self._embeddings = embeddings
 
     async def work(self, event: Event[Any]) -> list[AnyEvent]:
         request = event.data
+        if isinstance(request, OwnerAsked | EmbeddingsRequested):
+            answer = await self._for_the_router(event)
+            return [event.then(answer, "worker:agent")] if answer else []
         outcome = self._skill(request) if isinstance(request, SkillRequested) else await self._call(event)
         return [event.then(outcome, f"agent:{agent_in(request.dialogue)}")] if outcome else []
+
+    async def _for_the_router(self, event: Event[Any]) -> Body | None:
+        if isinstance(event.data, OwnerAsked):
+            return await suggest(self._bus, event, self._ask)
+        if self._embeddings is None:
+            return EmbeddingsMade(failure="This agent worker was started without the encoder's key.")
+        return await self._embeddings.make(self._bus, event.data)
 
     def _skill(self, request: SkillRequested) -> Body:
         skills = self._folder.skills()

@@ -26,7 +26,7 @@ from services.cli.site import Site
 from services.cli.supervisor import Supervised
 from services.cli.terminal import interruptible
 from services.desk.health import check_health
-from services.encoding.model_files import encoder_folder
+from services.encoding.model_files import chosen_folder
 from services.views.charters import current_charter
 
 _WATCH_S = 0.2
@@ -42,8 +42,10 @@ class Fleet:
 
     async def apply(self, charter: Charter) -> None:
         try:
+            encoder = await asyncio.to_thread(chosen_folder, self.site.settings, charter.router)
             if await persist(lambda: publish_charter(self.bus, charter)):
                 logger.info("Charter %s is in force.", charter.version)
+            self._encoder = encoder
         except FleetError as refusal:
             logger.warning("%s", refusal)
             charter = await persist(lambda: self.bus.read(current_charter))
@@ -105,7 +107,7 @@ async def running_fleet(site: Site) -> AsyncIterator[Fleet]:
         embedded = None if settings.redis_url else await stack.enter_async_context(embedded_redis(site.home))
         _check_port(settings.host, settings.port or DEFAULT_PORT)
         with interruptible():
-            encoder = encoder_folder(settings.encoder)
+            encoder = chosen_folder(settings, charter.router)
         if embedded:
             stack.push_async_callback((await Supervised.start("redis", embedded.start)).stop)
         bus = await stack.enter_async_context(site.bus())

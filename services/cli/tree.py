@@ -54,9 +54,9 @@ def _detail(kind: str, data: Described) -> str:
     quote = f'"{shorten(said[:400], 72, placeholder="…")}"' if said else ""
     match kind:
         case "message.routed":
-            return f"to {data['department']}, {_HOW[data['how']]}{_evidence(data)}"
+            return f"to {data['department']}, {_why(data)}"
         case "message.agent_chosen":
-            return f"{data['agent']}, {_HOW[data['how']]}{_evidence(data)}"
+            return f"{data['agent']}, {_why(data)}"
         case "turn.started":
             return f"{agent_in(data['dialogue'])}, for a {data['order']['request']['occasion']}"
         case "turn.ended":
@@ -69,8 +69,12 @@ def _detail(kind: str, data: Described) -> str:
             return " ".join(filter(None, [data["call"]["tool"], data.get("result"), quote]))
         case "approval.closed":
             return f"{data['approval']} {data['verdict']}"
-        case "question.asked":
+        case "question.asked" | "owner.asked":
             return " or ".join(each["department"] for each in data["candidates"]) + "?"
+        case "owner.suggested":
+            return str(data.get("department", "not sure"))
+        case "examples.taught" | "examples.forgotten":
+            return f"{len(data['examples']):,} in all"
         case "notice.posted":
             reader = data["conversation"].partition("~")[0]
             return f"told {reader} {quote}"
@@ -87,12 +91,14 @@ def _detail(kind: str, data: Described) -> str:
             )
 
 
-def _evidence(data: Described) -> str:
+def _why(data: Described) -> str:
     if data["how"] != "sure":
-        return ""
+        return _HOW[data["how"]]
+    if not data["candidates"]:
+        return "a model settled it"
     best, *others = data["candidates"]
     lead = f", {best['score'] - others[0]['score']:.2f} ahead of {others[0]['department']}" if others else ""
-    return f' (it owns "{best["phrase"]}"{lead})'
+    return f'{_HOW["sure"]} (it owns "{best["phrase"]}"{lead})'
 
 
 def _between(earlier: Described, later: Described) -> str:

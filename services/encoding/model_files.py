@@ -2,35 +2,63 @@
 
 import logging
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from schemas.errors import FleetError
+from schemas.routing import Routing
+from schemas.settings import Settings
 
 TOKENIZER = "tokenizer.json"
 MODEL = "onnx/model_quantized.onnx"
+MODELS = (MODEL, "onnx/model.onnx", "model.onnx")
+"""Where exporters put the model. The first that exists is used."""
+
+
+def chosen_folder(settings: Settings, routing: Routing) -> Path:
+    """FLEETBUS_ENCODER says where the files are on this machine, so it comes before the charter."""
+    name = routing.encoder
+    if name is None or routing.base_url or "encoder" in settings.model_fields_set:
+        return encoder_folder(settings.encoder)
+    beside = settings.fleet.parent / Path(name).expanduser()
+    return encoder_folder(str(beside) if beside.exists() or name.startswith((".", "~")) else name)
 
 
 def encoder_folder(name: str) -> Path:
     folder = Path(name).expanduser()
     if not (folder.exists() or folder.is_absolute() or name.startswith(".")):
         return _from_hub(name)
-    for file in (TOKENIZER, MODEL):
+    for file in (TOKENIZER, model_in(folder)):
         if not (folder / file).is_file():
-            raise FleetError(f"The encoder's folder {folder} has no {file}. Check FLEETBUS_ENCODER.")
+            advice = "Check the charter's router.encoder, or FLEETBUS_ENCODER"
+            raise FleetError(f"The encoder's folder {folder} has no {file}. {advice}.")
     return folder.absolute()
+
+
+def model_in(folder: Path) -> str:
+    return next((file for file in MODELS if (folder / file).is_file()), MODEL)
 
 
 def _from_hub(name: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import RemoteEntryNotFoundError
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
-        found = [try_to_load_from_cache(name, file) for file in (TOKENIZER, MODEL)]
-        if not all(isinstance(path, str) for path in found):
-            print(f"Downloading the router's encoder, {name} (once)…", file=sys.stderr)
-            found = [hf_hub_download(name, file) for file in (TOKENIZER, MODEL)]
+        cached = try_to_load_from_cache(name, TOKENIZER)
+        if isinstance(cached, str) and ((folder := Path(cached).parent) / model_in(folder)).is_file():
+            return folder
+        print(f"Downloading the router's encoder, {name} (once)…", file=sys.stderr)
+        for file in MODELS:
+            with suppress(RemoteEntryNotFoundError):
+                hf_hub_download(name, file)
+                break
+        else:
+            raise FleetError(f"The hub's {name} has no ONNX form. Choose a model with {MODELS[1]}.")
+        return Path(hf_hub_download(name, TOKENIZER)).parent
+    except FleetError:
+        raise
     except Exception as error:  # the hub's client, its HTTP library and the disk each have their own
         advice = f"Check the network, or set FLEETBUS_ENCODER to a folder with {TOKENIZER} and {MODEL}"
         sentence = f"The encoder {name} could not be downloaded ({type(error).__name__}). {advice}."
         raise FleetError(sentence, "unavailable") from None
-    return Path(str(found[0])).parent

@@ -21,6 +21,7 @@ from schemas.events.turns import Setting, TurnRequested, dialogue_of
 from schemas.mentions import mentioned_agents
 from services.router import questions
 from services.views.charters import CURRENT, current_charter
+from services.views.examples import ANY, CHANGES
 from services.views.handoffs import ASKING_IN, LATEST_IN, find
 from services.views.threads import THREADS, Thread
 
@@ -39,11 +40,13 @@ class Case:
     thread: Thread | None
     asking: str | None
     """The handoff whose agent waits for this person's answer here."""
+    changes: int
+    """How often the examples have changed."""
 
     @classmethod
     def load(cls, state: State, event: Event[MessageReceived]) -> "Case":
         conversation = event.data.conversation
-        state.need((CURRENT, "version"), (THREADS, conversation), (ASKING_IN, conversation))
+        state.need((CURRENT, "version"), (THREADS, conversation), (ASKING_IN, conversation), (CHANGES, ANY))
         charter, thread = current_charter(state), state.get(THREADS, conversation)
         if thread and thread.department:
             # The binding holds from the router's own commit, before the handoff exists, until that ends.
@@ -62,7 +65,9 @@ class Case:
             thread = None
         asked = find(state, ASKING_IN, conversation)
         is_asked = asked and asked.asking and asked.requester == event.actor
-        return cls(event, charter, thread, asked.id if asked and is_asked else None)
+        return cls(
+            event, charter, thread, asked.id if asked and is_asked else None, state.get(CHANGES, ANY) or 0
+        )
 
     @property
     def conversation(self) -> str:
@@ -136,6 +141,19 @@ class Case:
             candidates=offered,
         )
         return self.event.then(data, ROUTER, trail=trail)
+
+    def given_to(
+        self,
+        owner: str,
+        request: Request,
+        trail: str,
+        how: Literal["sure", "picked"],
+        offered: tuple[Candidate, ...],
+    ) -> list[AnyEvent]:
+        """A turn if the person may use the owner's agent, and otherwise a handoff."""
+        if self.may_use(owner):
+            return [self.chosen(owner, trail, how, offered), self.turn(owner, request, trail)]
+        return [self.routed(owner, request, trail, how=how, candidates=offered)]
 
     def turn(self, agent: str, request: Request, trail: str, owner: str | None = None) -> AnyEvent:
         data = TurnRequested(

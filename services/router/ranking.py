@@ -1,25 +1,40 @@
-"""Scores each department against a request. docs/routing.md gives the method and its figures."""
+"""Who owns a request, and whether that is certain enough to act on."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from schemas.charter import Charter
 from schemas.events.messages import Candidate
-from services.encoding.encoder import Vector
+from services.router.embedding import Embedder, Matrix
+from services.router.gist import clauses, gist, words
+from services.router.lessons import Lessons
+from services.router.scoring import Claims, Scorer, margins
 
-SOFTNESS = 0.05
-EXAMPLE_HANDICAP = 0.25
-"""Whole requests resemble one another more than they resemble a charter's phrases."""
-SURE_MARGIN = 0.10
+Doubt = Literal["no_words", "too_long", "language", "disowned", "two_owners", "far", "close"]
+
 CHOICES = 3
+LONGEST_CHARS = 4000
+"""The encoder reads only the start of a longer request, which need not say what it is about."""
+
+_NEAR = 0.33
+_RIVAL = 0.2
+_DISOWNED_WITHIN = 0.02
+_PLAIN_MATCH = 0.8
+_EXAMPLES_DECIDE = 0.05
 
 
 @dataclass(frozen=True)
 class Ranking:
     candidates: tuple[Candidate, ...]
     """The likeliest departments, best first."""
+    doubt: Doubt | None
+    disowned: dict[str, str]
+    """The departments that say it is not theirs, each with its phrase."""
+    by_examples: bool
+    """Past requests weighed more than the first candidate's phrases."""
 
     @property
     def margin(self) -> float | None:
@@ -29,37 +44,78 @@ class Ranking:
     @property
     def owner(self) -> str | None:
         """Only when the router is sure."""
-        return self.candidates[0].department if self.margin is None or self.margin >= SURE_MARGIN else None
+        return None if self.doubt else self.candidates[0].department
 
 
+@dataclass(frozen=True)
 class Ranker:
-    def __init__(
-        self,
-        charter: Charter,
-        encode: Callable[[str], Vector],
-        examples: Mapping[str, Sequence[str]] | None = None,
-    ) -> None:
-        self._encode = encode
-        self._departments = [(name, department.owns) for name, department in charter.departments.items()]
-        texts: list[str] = []
-        handicaps: list[float] = []
-        starts = []
-        for name, phrases in self._departments:
-            own_examples = (examples or {}).get(name, ())
-            starts.append(len(texts))
-            texts += [*phrases, *own_examples]
-            handicaps += [0.0] * len(phrases) + [EXAMPLE_HANDICAP] * len(own_examples)
-        self._vectors = np.stack([encode(text) for text in texts])
-        self._handicaps, self._starts = np.array(handicaps), np.array(starts)
+    embedder: Embedder
+    scorer: Scorer
 
-    def __call__(self, text: str) -> Ranking:
-        likeness = self._vectors @ self._encode(text) - self._handicaps
-        scores = SOFTNESS * np.log(np.add.reduceat(np.exp(likeness / SOFTNESS), self._starts))
-        candidates = []
-        for place in np.argsort(-scores, kind="stable")[:CHOICES]:
-            (name, phrases), start = self._departments[place], self._starts[place]
-            closest = phrases[int(likeness[start : start + len(phrases)].argmax())]
-            candidates.append(
-                Candidate(department=name, score=round(float(scores[place]), 4), phrase=closest)
-            )
-        return Ranking(tuple(candidates))
+    @classmethod
+    def of(cls, charter: Charter, embedder: Embedder, lessons: Lessons | None = None) -> "Ranker":
+        scorer = Scorer(Claims.of(charter, embedder.encode), lessons.shelves(charter) if lessons else {})
+        return cls(embedder, replace(scorer, fit=scorer.fitted()))
+
+    @property
+    def charter(self) -> Charter:
+        return self.scorer.claims.charter
+
+    def __call__(self, *messages: str) -> Ranking:
+        text, names = "\n".join(map(gist, messages)).strip(), list(self.charter.departments)
+        vectors = self.embedder.encode([text or "?"])
+        scores = self.scorer(vectors, [text])[0]
+        places = np.argsort(-scores, kind="stable")[:CHOICES].tolist()
+        disowned = {names[at]: phrase for at in range(len(names)) if (phrase := self._disowning(vectors, at))}
+        return Ranking(
+            tuple(self._candidate(vectors, place, float(scores[place])) for place in places),
+            self._doubt(text, scores[places], is_disowned=names[places[0]] in disowned),
+            disowned,
+            bool(scores[places[0]] - self.scorer.by_phrases(vectors, places[0])[0] > _EXAMPLES_DECIDE),
+        )
+
+    def _doubt(self, text: str, best: Matrix, *, is_disowned: bool) -> Doubt | None:
+        if len(best) == 1:
+            return "disowned" if is_disowned else None
+        if not words(text):
+            return "no_words"
+        if len(text) > LONGEST_CHARS:
+            return "too_long"
+        if not self.embedder.covers(text, self._familiar):
+            return "language"
+        if is_disowned:
+            return "disowned"
+        if best[0] < _NEAR:
+            return "far"
+        if best[1] >= _RIVAL and self._has_two_owners(text):
+            return "two_owners"
+        return "close" if best[0] - best[1] < self.scorer.fit.sure_margin else None
+
+    def _has_two_owners(self, text: str) -> bool:
+        if len(parts := clauses(text)) < 2:
+            return False
+        scores = self.scorer(self.embedder.encode(parts), parts)
+        is_claimed = (scores.max(axis=1) >= _NEAR) & (margins(scores) >= self.scorer.fit.sure_margin)
+        return len(set(scores.argmax(axis=1)[is_claimed])) > 1
+
+    def _disowning(self, vectors: Matrix, place: int) -> str | None:
+        """Examples have no say here: the charter's refusal stands until the charter changes."""
+        claims = self.scorer.claims
+        against = claims.disowns[place] @ vectors[0]
+        if not len(against) or against.max() < _NEAR:
+            return None
+        bar = min((claims.owns[place] @ vectors[0]).max() - _DISOWNED_WITHIN, _PLAIN_MATCH)
+        phrases = list(self.charter.departments.values())[place].does_not_own
+        return phrases[int(against.argmax())] if against.max() >= bar else None
+
+    def _candidate(self, vectors: Matrix, place: int, score: float) -> Candidate:
+        """The phrase is always the charter's, so no example's words can reach another person."""
+        name, department = list(self.charter.departments.items())[place]
+        closest = department.owns[int((self.scorer.claims.owns[place] @ vectors[0]).argmax())]
+        return Candidate(department=name, score=round(score, 4), phrase=closest)
+
+    @cached_property
+    def _familiar(self) -> set[str]:
+        """A company's jargon is no foreign language."""
+        owned = [" ".join(each.owns) for each in self.charter.departments.values()]
+        return {word for text in owned if self.embedder.covers(text, ()) for word in words(text)}

@@ -5,21 +5,26 @@ from collections.abc import Sequence
 from typing import Any
 
 from bus.core import Bus
-from bus.handlers import Doer, Output
+from bus.handlers import Doer, Hopeless, Output, Retry
 from schemas import wiring
 from schemas.charter import Charter
 from schemas.commands import Command, parse_command
 from schemas.envelope import AnyEvent, Event, position
+from schemas.errors import FleetError
+from schemas.events.examples import OwnerSuggested
 from schemas.events.handoffs import ChangeRequested
 from schemas.events.messages import AgentMissed, Said
 from services.encoding.encoder import Encoder
-from services.router import commands, questions, reports
+from services.router import commands, embedding, questions, reports, settling
 from services.router.case import Case, Request
+from services.router.learning import Learner
 from services.router.presence import Presence
-from services.router.ranking import Ranker, Ranking
+from services.router.ranking import Ranking
 from services.views.threads import Thread
 
 _SAME_SUBJECT_MS = 10 * 60_000
+_SHORT_CHARS = 300
+_ENCODER_PATIENCE_S = 120
 
 
 def worker(bus: Bus, encoder: Encoder) -> Doer:
@@ -29,25 +34,36 @@ def worker(bus: Bus, encoder: Encoder) -> Doer:
 class _Router:
     def __init__(self, bus: Bus, encoder: Encoder) -> None:
         self._bus, self._encoder = bus, encoder
-        self._ranker: tuple[str, Ranker] | None = None
+        self._learner: tuple[object, Learner] | None = None
         self._presence = Presence(bus)
-        self._building = asyncio.Lock()
 
     async def route(self, event: Event[Any]) -> Sequence[Output]:
         if isinstance(event.data, AgentMissed):
             return await self._presence.notice(event)
+        if isinstance(event.data, OwnerSuggested):
+            return await self._settle(event.data)
         case = await self._bus.read(lambda state: Case.load(state, event))
         if command := parse_command(event.data.text):
             return [await self._obey(command, case)]
-        decided = await self._place(case)
-        return [*decided, *await self._presence.second_look(case, decided[-1])]
+        return await self._watched(case, await self._place(case))
+
+    async def _settle(self, suggestion: OwnerSuggested) -> Sequence[Output]:
+        request: Request = await self._bus.log.get(suggestion.messages)
+        case = await self._bus.read(lambda state: Case.load(state, request[-1]))
+        return await self._watched(case, settling.settled(case, request, suggestion))
+
+    async def _watched(self, case: Case, decided: Sequence[Output]) -> Sequence[Output]:
+        last = decided[-1] if decided else None
+        return (
+            [*decided, *await self._presence.second_look(case, last)] if isinstance(last, Event) else decided
+        )
 
     async def _obey(self, command: Command, case: Case) -> AnyEvent:
         if command.name in reports.COMMANDS:
             return case.notice(await reports.answer(self._bus, command, case))
         return await self._bus.read(lambda state: commands.run(state, command, case))
 
-    async def _place(self, case: Case) -> list[AnyEvent]:
+    async def _place(self, case: Case) -> Sequence[Output]:
         event, text = case.event, case.event.data.text
         if case.group:
             return case.discussion(case.group)
@@ -60,7 +76,7 @@ class _Router:
                 handoff=case.asking, verb="comment", note=text, conversation=case.conversation
             )
             return [event.then(answer, event.actor)]
-        thread, ranking = case.binding, await self._rank(case.charter, [event])
+        thread, ranking = case.binding, await self._rank(case, [event])
         if thread is None or _changes_subject(case, thread, ranking):
             return _request(case, [event], event.trail, ranking)
         if thread.department:
@@ -71,26 +87,40 @@ class _Router:
             return [case.not_allowed(thread.agent)]
         return [case.turn(thread.agent, [event], event.trail, ranking.owner)]
 
-    async def _answer(self, case: Case, thread: Thread) -> list[AnyEvent]:
+    async def _answer(self, case: Case, thread: Thread) -> Sequence[Output]:
         waiting, text = await self._bus.log.get(thread.waiting), case.event.data.text
-        if owner := questions.picked(case.charter, thread.offered, text):
-            if case.may_use(owner):
-                chosen = case.chosen(owner, thread.trail, "picked", thread.offered)
-                return [chosen, case.turn(owner, waiting, thread.trail)]
-            return [case.routed(owner, waiting, thread.trail, how="picked", candidates=thread.offered)]
+        # While a model is asked, the person has seen no choices.
+        if not thread.settling and (owner := questions.picked(case.charter, thread.offered, text)):
+            return case.given_to(owner, waiting, thread.trail, "picked", thread.offered)
         if questions.is_number(text):
             return [case.asked(thread.offered, thread.trail, adding=None)]
         # Not an answer, so it says more about the same request.
         request = [*waiting, case.event]
-        return _request(case, request, thread.trail, await self._rank(case.charter, request))
+        return _request(case, request, thread.trail, await self._rank(case, request))
 
-    async def _rank(self, charter: Charter, request: Request) -> Ranking:
-        async with self._building:
-            if self._ranker is None or self._ranker[0] != charter.version:
-                self._ranker = charter.version, await asyncio.to_thread(Ranker, charter, self._encoder)
-            rank = self._ranker[1]
-        text = "\n".join(message.data.text for message in request if isinstance(message.data, Said))
-        return await asyncio.to_thread(rank, text)
+    async def _rank(self, case: Case, request: Request) -> Ranking:
+        texts = [message.data.text for message in request if isinstance(message.data, Said)]
+        try:
+            rank = await (await self._learner_for(case.charter)).ranker(case.charter, case.changes)
+            # A short text is ranked sooner than a thread would wake.
+            if rank.embedder.is_local and sum(map(len, texts)) <= _SHORT_CHARS:
+                return rank(*texts)
+            return await asyncio.to_thread(rank, *texts)
+        except FleetError as fault:
+            if fault.reason == "unavailable":
+                raise Retry(str(fault), patience_s=_ENCODER_PATIENCE_S) from None
+            raise Hopeless(str(fault)) from None
+
+    async def _learner_for(self, charter: Charter) -> Learner:
+        routing = charter.router
+        choice = (routing.base_url, routing.encoder, routing.api_key_env and embedding.key_holder(charter))
+        if (before := self._learner) and before[0] == choice:
+            return before[1]
+        learner = Learner(self._bus, embedding.of_worker(self._bus, charter, self._encoder))
+        self._learner = choice, learner
+        if before:
+            await before[1].aclose()
+        return learner
 
 
 def _changes_subject(case: Case, thread: Thread, ranking: Ranking) -> bool:
@@ -102,7 +132,7 @@ def _changes_subject(case: Case, thread: Thread, ranking: Ranking) -> bool:
     return is_later or ranking.owner not in (thread.agent, thread.department)
 
 
-def _request(case: Case, request: Request, trail: str, ranking: Ranking) -> list[AnyEvent]:
+def _request(case: Case, request: Request, trail: str, ranking: Ranking) -> Sequence[Output]:
     to, owner, offered = case.event.data.to, ranking.owner, ranking.candidates
     # At the front desk, to call on an agent is to address it.
     to = to or next(iter(case.mentions), None)
@@ -110,10 +140,12 @@ def _request(case: Case, request: Request, trail: str, ranking: Ranking) -> list
         return [case.chosen(to, trail, "addressed", offered), case.turn(to, request, trail, owner)]
     if to in case.charter.agents and to not in case.charter.departments:
         return [case.not_allowed(to)]
-    if owner and not to and case.may_use(owner):
-        return [case.chosen(owner, trail, "sure", offered), case.turn(owner, request, trail)]
+    if owner and not to:
+        return case.given_to(owner, request, trail, "sure", offered)
     if owner:
         return [case.routed(owner, request, trail, how="sure", candidates=offered, addressed=to)]
     if to in case.charter.departments:
         return [case.routed(to, request, trail, how="addressed", candidates=offered, addressed=to)]
-    return [case.asked(offered, trail, adding=case.event.id)]
+    return settling.ask_model(case, request, trail, ranking) or [
+        case.asked(offered, trail, adding=case.event.id)
+    ]

@@ -6,11 +6,6 @@ from tests.support.fleet import CHARTER, FOR_FINANCE, FOR_TECH, UNCLEAR
 from tests.support.waiting import until
 
 
-@pytest.fixture
-async def nina(fleet):
-    return await fleet.as_person("nina")
-
-
 async def offered(fleet, nina):
     await nina.ask(UNCLEAR, conversation="c")
     return [each.department for each in (await fleet.event("question.asked")).data.candidates]

@@ -1,0 +1,136 @@
+"""What a valid charter may still get wrong, and what a new one would do to past requests."""
+
+import re
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any
+
+from schemas.charter import Charter
+from schemas.errors import FleetError, suggestion
+from services.desk import routing
+from services.desk.caller import Caller
+from services.router.embedding import Embedder, Matrix, key_holder
+from services.router.gist import words
+from services.router.ranking import Ranker
+from services.router.scoring import Claims
+
+REPLAYED = 2000
+
+_SAME = 0.75
+_RELATED = 0.4
+_SHOWN_CHARS = 80
+
+
+def findings(charter: Charter, embedder: Embedder | None) -> list[str]:
+    """With no encoder, phrases are compared by their words."""
+    likeness = _Likeness(charter, embedder)
+    return [
+        *_overlaps(charter, likeness),
+        *_unowned(charter, likeness),
+        *_cycles(charter),
+        *_router_settings(charter, embedder),
+    ]
+
+
+async def what_if(caller: Caller, new: Charter, before: Embedder, after: Embedder) -> dict[str, Any]:
+    """Both charters route from their phrases alone: a request that is an example would never move."""
+    past, moves = await _past(caller), []
+    rank_before, rank_after = Ranker.of(caller.charter, before), Ranker.of(new, after)
+    for text, sent in past:
+        was, would_be = rank_before(text).owner, rank_after(text).owner
+        was, sent = (name and (routing.current_name(new, name) or name) for name in (was, sent))
+        if was != would_be:
+            shown = " ".join(text.split())[:_SHOWN_CHARS]
+            direction = _direction(was, would_be, sent)
+            moves.append({"text": shown, "from": was, "to": would_be, "sent": sent, "direction": direction})
+    counts = {way: sum(move["direction"] == way for move in moves) for way in ("toward", "away")}
+    return {"requests": len(past), "moved": len(moves), **counts, "moves": moves}
+
+
+async def _past(caller: Caller) -> list[tuple[str, str | None]]:
+    """The latest requests and examples, each with where people sent it, if they did."""
+    stored, history = await routing.stored_examples(caller.bus), await routing.history(caller)
+    records = {each.id: each.guess for each in history} | stored
+    times = {key: each.at for key, each in stored.items()} | {each.id: each.at for each in history}
+    sent = {each.id: each.verdict.department for each in history if each.verdict and each.verdict.owns}
+    sent |= {key: each.department for key, each in stored.items()}
+    latest = sorted(times, key=lambda key: (-times[key], key))[:REPLAYED]
+    said = await routing.texts(caller.bus, {key: records[key] for key in latest})
+    return [(said[key], sent.get(key)) for key in latest]
+
+
+def _direction(was: str | None, would_be: str | None, sent: str | None) -> str | None:
+    """A question is better than a wrong department, and worse than the right one."""
+    if sent is None:
+        return None
+    before, after = (0 if name is None else 1 if name == sent else -1 for name in (was, would_be))
+    return "toward" if after > before else "away" if after < before else None
+
+
+class _Likeness:
+    def __init__(self, charter: Charter, embedder: Embedder | None) -> None:
+        self._vectors: dict[str, Matrix] = {}
+        if embedder:
+            claims = Claims.of(charter, embedder.encode)
+            for each, owns, disowns in zip(
+                charter.departments.values(), claims.owns, claims.disowns, strict=True
+            ):
+                self._vectors |= dict(zip((*each.owns, *each.does_not_own), (*owns, *disowns), strict=True))
+
+    def __call__(self, one: str, other: str) -> float:
+        if self._vectors:
+            return float(self._vectors[one] @ self._vectors[other])
+        these, those = ({word.removesuffix("s") for word in words(text)} for text in (one, other))
+        return float(len(these & those) / ((len(these) * len(those)) ** 0.5 or 1))
+
+
+def _overlaps(charter: Charter, likeness: _Likeness) -> Iterator[str]:
+    claims = [(name, phrase) for name, each in charter.departments.items() for phrase in each.owns]
+    for (one, phrase), (other, rival) in combinations(claims, 2):
+        is_split_by_amount = phrase != rival and all(re.search(r"\d", each) for each in (phrase, rival))
+        if one != other and not is_split_by_amount and likeness(phrase, rival) >= _SAME:
+            yield (
+                f"'{one}' owns \"{phrase}\" and '{other}' owns \"{rival}\". "
+                "These overlap, so people will be asked which they mean."
+            )
+
+
+def _unowned(charter: Charter, likeness: _Likeness) -> Iterator[str]:
+    for name, department in charter.departments.items():
+        others = [
+            owned for other, each in charter.departments.items() if other != name for owned in each.owns
+        ]
+        for phrase in department.does_not_own:
+            if not any(likeness(phrase, owned) >= _RELATED for owned in others):
+                yield f"'{name}' does not own \"{phrase}\", and nobody else seems to. Give it an owner."
+
+
+def _cycles(charter: Charter) -> Iterator[str]:
+    done: set[str] = set()
+
+    def walk(path: list[str]) -> Iterator[str]:
+        for target in charter.departments[path[-1]].escalates_to:
+            if target in path:
+                circle = " → ".join([*path[path.index(target) :], target])
+                yield f"Escalation goes round in a cycle: {circle}. Work that follows it stops for a person."
+            elif target not in done:
+                yield from walk([*path, target])
+        done.add(path[-1])
+
+    for name in charter.departments:
+        if name not in done:
+            yield from walk([name])
+
+
+def _router_settings(charter: Charter, embedder: Embedder | None) -> Iterator[str]:
+    profiles, settler = set(map(charter.profile_of, charter.agents)), charter.router.settled_by
+    if settler and settler not in profiles:
+        yield f"router.settled_by: '{settler}' is no profile with a model. {suggestion(settler, profiles)}"
+    if charter.router.api_key_env:
+        try:
+            key_holder(charter)
+        except FleetError as error:
+            yield str(error)
+    phrases = " ".join(phrase for each in charter.departments.values() for phrase in each.owns)
+    if embedder and not embedder.covers(phrases, ()):
+        yield "The encoder does not know this charter's language. Name a multilingual one in router.encoder."

@@ -11,6 +11,7 @@ from schemas.errors import FleetError, suggestion
 from schemas.sections import milliseconds
 
 SHORTEST_INTERVAL_MS = 60_000
+FARTHEST_MS = 3653 * 86_400_000
 
 _FORMS = (
     "a cron expression such as '0 9 * * 1-5', 'every 10m', 'in 2h', 'tomorrow 10:00' or '2027-03-01 10:00'"
@@ -86,6 +87,8 @@ def first_run(written: str, timezone: str, now: int) -> tuple[Schedule, int]:
     if (due := schedule.after(now, now)) is None:
         is_now = f"It is now {spoken(now, timezone)}"
         raise FleetError(f"'{written[:80]}' is in the past, or never comes. {is_now}.")
+    if due - now > FARTHEST_MS:
+        raise FleetError(f"'{written[:80]}' is more than ten years away.")
     return schedule, due
 
 

@@ -54,7 +54,7 @@ class ToolRequested(CallEvent, frozen=True):
     signature: str
     """The same for calls with the same name and arguments."""
     setting: Setting
-    handoff: str | None = None
+    is_persons_wish: bool = False
     unverified: bool = False
     approver: str | None = None
 

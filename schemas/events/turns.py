@@ -92,12 +92,19 @@ class TurnRequested(DialogueEvent, frozen=True):
     live: bool = False
     """Someone watches, so the reply streams."""
     report_to: ReportTo | None = None
+    relays_person: bool = False
+    """A delegation that a person's own message set off."""
     mentions: tuple[str, ...] = ()
     """The agents that the person called on."""
     chain: tuple[str, ...] = ()
     """The agents that wait for this one's answer."""
     unverified: bool = False
     """The input holds words of people who are not allowed to use the fleet."""
+
+    @property
+    def is_persons_wish(self) -> bool:
+        """Otherwise a schedule, a handoff or its news is speaking, though with a person's rights."""
+        return self.occasion in ("message", "group") or self.relays_person
 
 
 class AgentCommanded(DialogueEvent, frozen=True):

@@ -57,7 +57,7 @@ def _status(scene: Scene) -> str:
 def _retry(scene: Scene) -> None:
     failed = scene.dialogue.failed
     # A retry acts with the rights of whoever first asked, so only they may call for it.
-    if failed is None or failed.order.person != scene.event.person:
+    if failed is None or failed.order.person != scene.event.person or failed.order.request.report_to:
         scene.answer("You have no failed turn here to try again.")
         return
     scene.answer("Trying again.")

@@ -37,6 +37,7 @@ def delegate(scene: Scene, agents: tuple[str, ...], inputs: tuple[str, ...], *, 
             setting=scene.dialogue.setting,
             chain=(*request.chain, scene.agent),
             report_to=_report_to(scene),
+            relays_person=request.is_persons_wish,
             unverified=request.unverified,
         )
         scene.record(turn, scene.actor)

@@ -32,9 +32,8 @@ def answer(scene: Scene, reply: Reply) -> None:
     called_on = () if occasion == "group" else mentioned_agents(text, scene.charter)
     if delegation.delegate(scene, called_on, (scene.event.id,), then_ask=True):
         return
-    has_passed_on = scene.work or scene.dialogue.has_handed_off or scene.turn.delegated
-    if not has_passed_on and _CLAIMS_A_HANDOFF.search(text):
-        scene.tell(f"For the record: {scene.label} has opened no handoff in this conversation.")
+    if _claims_too_much(scene, text):
+        scene.tell(f"For the record: {scene.label} has opened no handoff in this turn.")
     end(scene, "answered", said=text)
 
 
@@ -44,7 +43,7 @@ def end(scene: Scene, ending: Ending, notice: str | None = None, said: str = "")
     delegation.recall(scene)
     if notice:
         scene.tell(notice)
-    if ending == "answered":
+    if ending == "answered" or scene.work_is_gone():
         _close_what_returned(scene)
     if scene.work and not scene.work_is_gone() and not scene.dialogue.waiting:
         _leave_unless_waiting(scene, scene.work, ending, notice)
@@ -57,6 +56,17 @@ def end(scene: Scene, ending: Ending, notice: str | None = None, said: str = "")
 
 def patience_timer(scene: Scene) -> str:
     return f"answer:{scene.name}"
+
+
+def _claims_too_much(scene: Scene, text: str) -> bool:
+    turn = scene.turn
+    if scene.work or turn.handed_off or turn.delegated or turn.order.request.occasion == "news":
+        return False
+    # It may be recalling an earlier one, if it names one that was asked for here.
+    named = (scene.state.get(HANDOFFS, name) for name in re.findall(r"\bH-[0-9]+\b", text)[:5])
+    return bool(_CLAIMS_A_HANDOFF.search(text)) and not any(
+        each and each.asked_in == scene.name for each in named
+    )
 
 
 def _close_what_returned(scene: Scene) -> None:

@@ -29,7 +29,9 @@ def retry(scene: Scene, turn: int) -> bool:
 def cancelled(scene: Scene, about: str | None) -> None:
     if turn := scene.dialogue.turn:
         to = turn.order.request.report_to
-        if about is None or (to and to.about == about):
+        if scene.agent not in scene.charter.agents:
+            endings.end(scene, "limit", _refusal(scene, turn.order))
+        elif about is None or (to and to.about == about):
             endings.end(scene, "stopped")
 
 

@@ -51,7 +51,7 @@ def answered(scene: Scene, answer: turns.ModelAnswered) -> None:
     elif asked.purpose == "reply":
         ask(scene, "reply_again")
     else:
-        endings.end(scene, "failed", f"{scene.label} gave an empty reply, twice. To try again: /retry")
+        endings.end(scene, "failed", f"{scene.label} gave an empty reply, twice.{_retrying(scene)}")
 
 
 def unanswered(scene: Scene, outcome: turns.ModelUnanswered) -> None:
@@ -73,8 +73,8 @@ def unanswered(scene: Scene, outcome: turns.ModelUnanswered) -> None:
 
 
 def failed(scene: Scene) -> None:
-    sentence = "Your message is kept, and whoever runs the fleet has been told why. To try again: /retry"
-    endings.end(scene, "failed", f"{scene.label} is unavailable. {'' if scene.work else sentence}".strip())
+    told = "The request is kept, and whoever runs the fleet has been told why."
+    endings.end(scene, "failed", f"{scene.label} is unavailable. {told}{_retrying(scene)}")
 
 
 def tool_finished(scene: Scene, result: ToolFinished) -> None:
@@ -104,6 +104,10 @@ def delegate_answered(scene: Scene, report: turns.TurnReported) -> None:
         endings.end(scene, "answered")
 
 
+def _retrying(scene: Scene) -> str:
+    return "" if scene.work or scene.turn.order.request.report_to else " To try again: /retry"
+
+
 def _can_compact(scene: Scene) -> bool:
     return scene.turn.boundary > scene.dialogue.chat.start and not scene.turn.just_compacted
 
@@ -127,7 +131,7 @@ def _request(scene: Scene, purpose: Literal["reply", "reply_again", "summary"], 
 
 def _compacted(scene: Scene, summary: Reply) -> None:
     if not summary.text.strip():
-        endings.end(scene, "failed", f"{scene.label} could not sum up the conversation. To try again: /retry")
+        endings.end(scene, "failed", f"{scene.label} could not sum up the conversation.{_retrying(scene)}")
         return
     scene.record(turns.HistoryCompacted(dialogue=scene.name, turn=scene.turn.number, summary=scene.event.id))
     if scene.turn.order.request.occasion == "reset":
@@ -173,7 +177,7 @@ def _call_tools(scene: Scene, reply: Reply) -> None:
                 call=call,
                 signature=signature,
                 setting=scene.dialogue.setting,
-                handoff=request.handoff,
+                is_persons_wish=request.is_persons_wish,
                 unverified=request.unverified,
             )
             scene.record(requested, scene.actor)

@@ -29,6 +29,8 @@ def create(state: State, event: AnyEvent, request: events.JobRequested) -> Decis
     created = _created(event, short_id("J", event.id, 10), owner, plan)
     assert created.due is not None
     sentence = f"Scheduled as {created.job}. Its next run is on {spoken(created.due, plan.timezone)}."
+    if plan.destination:
+        sentence += f" Its results also go to {plan.destination.lstrip('@').partition('~')[0]}."
     receipt = [event.then(NoticePosted(conversation=plan.conversation, text=sentence), DISPATCHER)]
     made = event.then(created, event.actor)
     return [made, timer_for(made), *(receipt if request.call else ())], sentence
@@ -49,6 +51,8 @@ def change(state: State, event: AnyEvent, request: events.JobChangeRequested) ->
         case "run":
             if job.running:
                 raise FleetError(f"{job.id} is running now, and runs never overlap.", "conflict")
+            if reason := runs.lost_access(state, current_charter(state), job.owner, job.plan.agent):
+                raise FleetError(f"{job.id} cannot run: {reason}", "forbidden")
             return runs.start(event, job, job.due, late_ms=0), f"{job.id} has been started."
         case "remove":
             if job.routine:

@@ -10,6 +10,7 @@ from schemas.errors import FleetError, suggestion
 from schemas.events import jobs as events
 from schemas.events.jobs import JobVerb, Plan, job_id
 from schemas.events.messages import direct_line, inbox_of, main_chat
+from schemas.events.operations import WorkFailed
 from schemas.schedules import local, time_zone
 from services.desk.caller import Caller, new_trail
 from services.desk.requests import NewJob
@@ -112,4 +113,8 @@ async def _ask(caller: Caller, request: Body) -> Body:
         raise FleetError("The request is safe in the log, and waits for the cron worker.", "unavailable")
     if isinstance(answer.data, events.JobRefused):
         raise FleetError(answer.data.sentence, answer.data.reason)
+    if isinstance(answer.data, WorkFailed):
+        raise FleetError(
+            "The cron worker could not handle that. See why with: fleetbus dlq list", "unavailable"
+        )
     return answer.data

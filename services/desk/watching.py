@@ -49,17 +49,21 @@ async def watching(
 
 async def until_answered(updates: asyncio.Queue[Update], receipt: Receipt) -> AsyncIterator[Update]:
     """The updates up to the end of the turn that the message starts; or with none, up to its first reply."""
-    order = None
-    while True:
+    order, has_ended, receipts_due = None, False, 0
+    while not has_ended or receipts_due > 0:
         update = await updates.get()
         yield update
         match update:
             case {"kind": "turn", "state": "requested", "cause": receipt.event}:
                 order = update["order"]
             case {"kind": "turn", "state": "ended"} if update["order"] == order:
-                return
+                has_ended = True
+            case {"kind": "tool", "tool": "handoff_task", "state": "changed"}:
+                receipts_due += 1
             case {"kind": "message", "role": "fleet"} if order is None or update["approval"]:
                 return
+            case {"kind": "message", "role": "fleet", "handoff": str()}:
+                receipts_due -= 1
 
 
 def _update(event: AnyEvent, conversation: str) -> Update | None:

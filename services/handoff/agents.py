@@ -91,7 +91,10 @@ def _for_the_owner(
             settles=ANSWER,
         )
 
-    agent, by_itself = f"agent:{after.to}", before is not None and decision.actor == before.claimed_by
+    agent, call = f"agent:{after.to}", getattr(request.data, "call", None)
+    by_itself = isinstance(request.data, WorkLeft) or bool(
+        before and call and call.dialogue == _workroom(before)
+    )
     if before and before.to in charter.agents and is_with_agent(before, before.to) and not by_itself:
         if not is_with_agent(after, before.to):
             yield to_workroom(TurnCancelled(dialogue=_workroom(before)), request.person)
@@ -121,7 +124,8 @@ def _for_the_asker(
         dialogue=dialogue,
         occasion="news",
         text=briefs.news(charter, handoff, is_question=is_question),
-        inputs=(request.id,),
+        # The chat may have been compacted, or changed for another, since it asked.
+        inputs=(request.id, *(handoff.context_in if data.status == "returned" else ())),
         handoff=handoff.id,
         settles=None if is_question else handoff.id,
         wakes=wakes,

@@ -35,5 +35,6 @@ def news(charter: Charter, handoff: Handoff, *, is_question: bool) -> str:
     if is_question:
         return f"{owner} has a question about {which}, which a comment on it answers:"
     if handoff.status == "returned":
-        return f"{owner} has completed {which}. The reply is yours: pass on the outcome. Its resolution:"
+        duty = "The reply is yours: pass on the outcome"
+        return f"{owner} has completed {which}. {duty}. Its resolution, and then what you had asked:"
     return f"{which}, with {owner}, has ended as {handoff.status}."

@@ -41,6 +41,7 @@ class Turn:
     delegates: tuple[str, ...] = ()
     """Those of them that have not answered."""
     then_ask: bool = False
+    handed_off: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,6 @@ class Dialogue:
     setting: Setting = field(default_factory=Setting)
     audience: tuple[str, ...] = ()
     awaiting: tuple[str, ...] = ()
-    has_handed_off: bool = False
 
     @property
     def waiting(self) -> int:
@@ -109,8 +109,6 @@ def advanced(dialogue: Dialogue, data: Body) -> Dialogue:
             chat = replace(chat, summary=data.summary, start=dialogue.turn.asked.end, tokens=0)
         case tools.ResultAccepted(awaits=str(awaited)):
             dialogue = replace(dialogue, awaiting=(*dialogue.awaiting, awaited))
-    if isinstance(data, tools.ResultAccepted) and data.call.tool == "handoff_task" and data.result != "error":
-        dialogue = replace(dialogue, has_handed_off=dialogue.has_handed_off or data.result != "denied")
     return replace(dialogue, chat=chat, turn=dialogue.turn and _stepped(dialogue.turn, chat, data))
 
 
@@ -130,7 +128,8 @@ def _started(dialogue: Dialogue, chat: Chat, data: turns.TurnStarted) -> Dialogu
     request, turn = data.order.request, Turn(data.turn, data.order, dialogue.chat.length)
     if dialogue.failed and dialogue.failed.number == data.order.retries:
         # It goes on where it failed, so what it had done is not done again.
-        turn = replace(turn, boundary=dialogue.failed.boundary, made=dialogue.failed.made)
+        failed = dialogue.failed
+        turn = replace(turn, boundary=failed.boundary, made=failed.made, handed_off=failed.handed_off)
     return replace(
         dialogue,
         turns=data.turn,
@@ -179,6 +178,8 @@ def _with_result(turn: Turn, data: tools.ResultAccepted) -> Turn:
         unfinished=tuple(index for index in turn.unfinished if index != data.call.index),
         made={signature: made for signature, made in turn.made.items() if made not in stale},
         reads=(*turn.reads, key) if data.result == "read" else turn.reads,
+        handed_off=turn.handed_off
+        or (data.call.tool == "handoff_task" and data.result in ("changed", "read")),
     )
 
 

@@ -7,11 +7,11 @@ from pydantic import Field
 from schemas import limits
 from schemas.envelope import Body
 from schemas.errors import FleetError
-from schemas.events.jobs import RUN_TRAIL, JobChangeRequested, JobRequested, Plan, job_id
-from schemas.events.turns import is_unattended
+from schemas.events.jobs import JobChangeRequested, JobRequested, Plan, job_id
+from schemas.events.messages import direct_line
 from schemas.schedules import spoken
 from services.desk import jobs
-from services.tools.tool import Arguments, Context, tool
+from services.tools.tool import Approvers, Arguments, Context, tool
 
 
 class NewJob(Arguments, frozen=True):
@@ -33,7 +33,13 @@ class JobChange(Arguments, frozen=True):
     action: Literal["pause", "resume", "run", "remove"]
 
 
-@tool("records")
+def _approvers(context: Context, job: NewJob) -> Approvers | None:
+    """Its results may hold anything from this conversation."""
+    goes_to = jobs.destination(context.charter, job.also_to)
+    return "asker" if goes_to not in (None, direct_line(_owner(context))) else None
+
+
+@tool("records", approvers=_approvers)
 async def schedule_job(context: Context, job: NewJob) -> Body:
     """Schedule work for yourself: a check at one time, or a routine that repeats."""
     owner = _owner(context)
@@ -71,11 +77,10 @@ async def change_job(context: Context, change: JobChange) -> Body:
 
 
 def _owner(context: Context) -> str:
-    # The trail follows a run through every handoff and delegation.
-    if context.event.trail.startswith(f"{RUN_TRAIL}-"):
-        raise FleetError("A scheduled job cannot make or change jobs.")
-    if context.person is None or is_unattended(context.conversation):
-        raise FleetError("Jobs are made only in a conversation with a person.")
+    if context.person is None or not context.event.data.is_persons_wish:
+        raise FleetError(
+            "Jobs are made and changed only at a person's own word, never by a job or a handoff."
+        )
     return context.person
 
 

@@ -9,7 +9,7 @@ from services.cron import runs
 from services.desk import jobs
 from services.desk.requests import NewJob
 from tests.standins.model import WrongKey
-from tests.support.agents import Gate, call, obedient, result_of, staffed_charter
+from tests.support.agents import Gate, approval_in, call, obedient, result_of, staffed_charter
 from tests.support.waiting import until
 
 SCHEDULER = {"support": {"tools": ["cron"]}}
@@ -47,7 +47,8 @@ async def test_a_check_asked_for_in_words_runs_once_across_a_restart_and_reports
         to="support",
         conversation="c",
     )
-    await nina.hears("c", "Its next run is on")
+    await nina.say(f"/approve {await approval_in(nina, 'c')}", conversation="c")
+    assert "also go to tech" in await nina.hears("c", "Its next run is on")
     await fleet.stop("cron", "conversation")
     await fleet.start("cron", "cron", "conversation")
 
@@ -125,7 +126,7 @@ async def test_a_routine_stops_when_its_creator_loses_access(staffed, model, qui
 async def test_a_run_cannot_make_jobs(staffed):
     fleet = await staffed(SCHEDULER)
     await add(fleet, "in 0.01s", call("schedule_job", schedule="every 1h", prompt="More"))
-    assert "cannot make or change jobs" in (await fleet.event("agent.replied")).data.text
+    assert "never by a job" in (await fleet.event("agent.replied")).data.text
 
 
 async def test_jobs_are_their_owners_and_bounded(staffed, monkeypatch):

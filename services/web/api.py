@@ -8,7 +8,7 @@ from services.desk import handoffs, messages, trails
 from services.desk.requests import Change, HandoffQuery, NewHandoff, NewMessage
 from services.desk.watching import watching
 from services.web import streams
-from services.web.gate import CALLER, reply
+from services.web.gate import CALLER, query_of, reply
 
 routes = web.RouteTableDef()
 
@@ -41,7 +41,7 @@ async def open_handoff(request: web.Request) -> web.Response:
 
 @routes.get("/api/handoffs")
 async def list_handoffs(request: web.Request) -> web.Response:
-    query = HandoffQuery.of({name: value or None for name, value in request.query.items()})
+    query = HandoffQuery.of(query_of(request))
     return reply(await handoffs.page(request[CALLER], query))
 
 

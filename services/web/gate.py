@@ -17,12 +17,13 @@ from schemas.charter import OPERATOR
 from schemas.errors import FleetError, Reason
 from services.desk import tokens
 from services.desk.caller import Caller
+from services.web import sessions
 
 BUS = web.AppKey("bus", Bus)
 OPERATOR_DIGEST = web.AppKey("operator_digest", str)
 CALLER = web.RequestKey("caller", Caller)
 
-_STATUS: dict[Reason, HTTPStatus] = {
+STATUS: dict[Reason, HTTPStatus] = {
     "invalid": HTTPStatus.BAD_REQUEST,
     "unauthenticated": HTTPStatus.UNAUTHORIZED,
     "forbidden": HTTPStatus.FORBIDDEN,
@@ -38,6 +39,17 @@ logger = logging.getLogger(__name__)
 def reply(body: Any, status: int = 200, headers: dict[str, str] | None = None) -> web.Response:
     safe = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store", **(headers or {})}
     return web.Response(body=to_json(body), status=status, content_type="application/json", headers=safe)
+
+
+def query_of(request: web.Request) -> dict[str, str | None]:
+    """A blank field of a form is one that was left out."""
+    return {name: value or None for name, value in request.query.items()}
+
+
+def public(handler: Handler) -> Handler:
+    """Marks a route that needs no token."""
+    handler.is_public = True  # type: ignore[attr-defined]
+    return handler
 
 
 @web.middleware
@@ -67,7 +79,10 @@ async def errors(request: web.Request, handler: Handler) -> web.StreamResponse:
 
 @web.middleware
 async def authentication(request: web.Request, handler: Handler) -> web.StreamResponse:
-    if request.path == "/healthz":
+    if request.path == "/healthz" or hasattr(request.match_info.handler, "is_public"):
+        return await handler(request)
+    if _is_from_a_page(request):
+        request[CALLER] = await sessions.caller(request, request.app[BUS])
         return await handler(request)
     actor = await _actor(request)
     if request.path == "/metrics":
@@ -78,6 +93,11 @@ async def authentication(request: web.Request, handler: Handler) -> web.StreamRe
     else:
         request[CALLER] = await Caller.of(request.app[BUS], actor)
     return await handler(request)
+
+
+def _is_from_a_page(request: web.Request) -> bool:
+    has_only_a_cookie = sessions.COOKIE in request.cookies and "Authorization" not in request.headers
+    return has_only_a_cookie and not request.path.startswith(("/metrics", "/mcp"))
 
 
 async def _actor(request: web.Request) -> str | None:
@@ -95,4 +115,4 @@ async def _actor(request: web.Request) -> str | None:
 
 def _refusal(error: FleetError) -> web.Response:
     headers = {"unauthenticated": {"WWW-Authenticate": "Bearer"}, "unavailable": {"Retry-After": "1"}}
-    return reply({"error": str(error)}, _STATUS[error.reason], headers.get(error.reason))
+    return reply({"error": str(error)}, STATUS[error.reason], headers.get(error.reason))

@@ -23,8 +23,10 @@ _LIFETIME_S = 60
 async def place(request: web.Request) -> str:
     """The id of the event after which the stream starts."""
     after = request.headers.get("Last-Event-ID") or request.query.get("after", "")
-    if EVENT_ID.fullmatch(after):
-        return after
+    return after if EVENT_ID.fullmatch(after) else await end_of_log(request)
+
+
+async def end_of_log(request: web.Request) -> str:
     return next((stored.id for stored in await request.app[BUS].log.latest(1)), START)
 
 

@@ -1,0 +1,65 @@
+"""Agents' tool calls that wait for a person."""
+
+import asyncio
+from typing import Any
+
+from bus.views import Index, State
+from schemas import limits
+from schemas.errors import FleetError
+from schemas.events.tools import ApprovalOpened
+from schemas.events.turns import agent_in
+from services.desk import messages
+from services.desk.caller import Caller, iso
+from services.desk.requests import NewMessage
+from services.views.adoption import approvals
+from services.views.dialogues import APPROVALS
+
+_PATIENCE_S = 8
+
+
+def indexes(caller: Caller) -> list[Index]:
+    mine = [agent for agent in caller.charter.agents if answers_for(caller, agent)]
+    return [approvals(f"by:{caller.actor}"), *(approvals(f"to:{agent}") for agent in mine)]
+
+
+def answers_for(caller: Caller, agent: str) -> bool:
+    return caller.charter.is_member(caller.person, caller.charter.profile_of(agent))
+
+
+async def waiting(caller: Caller, limit: int = limits.PAGE_SIZE) -> list[dict[str, Any]]:
+    names = [name for name, _ in await caller.bus.highest(indexes(caller), None, limit)]
+
+    def records(state: State) -> list[ApprovalOpened]:
+        state.need(*((APPROVALS, name) for name in names))
+        return [approval for name in names if (approval := state.get(APPROVALS, name))]
+
+    return [_described(caller, approval) for approval in await caller.bus.read(records)]
+
+
+async def answer(caller: Caller, name: str, *, granted: bool) -> dict[str, Any]:
+    """It is said as the chat command is, so the conversation worker alone holds the rules."""
+    approval = await caller.bus.get(APPROVALS, f"A-{name.lower().removeprefix('a-')}")
+    if approval is None:
+        raise FleetError(f"No request called {name[:20]} waits for an answer.", "unknown")
+    command = NewMessage(text=f"/{'approve' if granted else 'deny'} {approval.approval}")
+    receipt = await messages.send(caller, command)
+    try:
+        said = messages.line(await asyncio.wait_for(anext(messages.replies(caller, receipt)), _PATIENCE_S))
+    except TimeoutError:
+        raise FleetError("The answer is safe in the log, and waits for a worker.", "unavailable") from None
+    if await caller.bus.get(APPROVALS, approval.approval):
+        raise FleetError(said["text"], "forbidden")
+    return {"id": approval.approval, "message": said["text"]}
+
+
+def _described(caller: Caller, approval: ApprovalOpened) -> dict[str, Any]:
+    agent = agent_in(approval.dialogue)
+    return {
+        "id": approval.approval,
+        "agent": agent,
+        "tool": approval.call.tool,
+        "arguments": approval.needed.arguments,
+        "asker": approval.asker,
+        "expires": iso(approval.expires),
+        "may_approve": approval.needed.approvers == "asker" or answers_for(caller, agent),
+    }

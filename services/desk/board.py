@@ -1,0 +1,116 @@
+"""Handoffs as people work through them: a board and a search."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bus.views import Index
+from schemas.events.handoffs import OPEN, STATUSES, Status, Verb, handoff_id
+from services.desk import handoffs
+from services.desk.caller import Caller
+from services.views.adoption import UNFINISHED, titled, words_in
+from services.views.handoffs import Handoff, index
+
+COLUMNS: dict[str, tuple[Status, ...]] = {
+    **{status: (status,) for status in OPEN},
+    "ended": ("done", "rejected", "cancelled"),
+}
+SHOWN = 20
+SEARCHED_AT_ONCE = 300
+
+
+@dataclass(frozen=True)
+class Card:
+    handoff: Handoff
+    context: str
+    verbs: tuple[Verb, ...]
+    """What to offer this caller, the likeliest first. The handoff writer still decides."""
+
+
+@dataclass(frozen=True)
+class Found:
+    handoffs: list[Handoff]
+    next: int | None
+    """The cursor from which older ones can be searched."""
+
+
+def is_overdue(handoff: Handoff) -> bool:
+    return handoff.reminded and handoff.status in UNFINISHED
+
+
+async def columns(caller: Caller, department: str | None) -> dict[str, list[Handoff]]:
+    """Each has one more than `SHOWN` if there are more."""
+    return {name: (await search(caller, "", department, each, None, SHOWN + 1)).handoffs for name, each in COLUMNS.items()}
+
+
+async def search(
+    caller: Caller,
+    text: str,
+    department: str | None,
+    statuses: Sequence[Status],
+    below: int | None,
+    limit: int = 50,
+) -> Found:
+    """Newest first: those with this id, or with all of these words in their title and ticket."""
+    words, statuses = words_in(text), statuses or STATUSES
+    if words:
+        _, rarest = min(zip(await sizes(caller, [*map(titled, words)]), words, strict=True))
+        sources = [titled(rarest)]
+    else:
+        sources = [index(scope, status) for scope in _scopes(caller, department) for status in statuses]
+    named = [] if below else await handoffs.load(caller, [name] if (name := handoff_id(text)) else [])
+    found = {each.id: each for each in named if caller.sees(each)}
+    for _ in range(0, SEARCHED_AT_ONCE if words or not text else 0, limit):
+        top = await caller.bus.highest(sources, below, limit)
+        found |= {
+            each.id: each
+            for each in await handoffs.load(caller, [name for name, _ in top])
+            if caller.sees(each)
+            and department in (None, each.to)
+            and each.status in statuses
+            and set(words) <= set(words_in(f"{each.ticket_id or ''} {each.title}"))
+        }
+        below = top[-1][1] if len(top) == limit else None
+        if below is None or len(found) >= limit:
+            break
+    return Found([*found.values()], below)
+
+
+async def cards(caller: Caller, found: Sequence[Handoff]) -> list[Card]:
+    sources = await caller.bus.log.get(each for handoff in found for each in handoff.context_in)
+    texts = {event.id: getattr(event.data, "text", "") for event in sources}
+    return [
+        Card(each, "\n\n".join(texts.get(source, "") for source in each.context_in), _verbs(caller, each))
+        for each in found
+    ]
+
+
+async def sizes(caller: Caller, indexes: Sequence[Index]) -> list[int]:
+    pipeline = caller.bus.redis.pipeline(transaction=False)
+    for each in indexes:
+        pipeline.zcard(caller.bus.keys.view(each.name))
+    return await pipeline.execute()
+
+
+def _scopes(caller: Caller, department: str | None) -> list[str]:
+    if caller.admin or department in caller.departments:
+        return [f"to:{department}" if department else "all"]
+    sides = ("from",) if department else ("from", "to")
+    return [f"by:{caller.actor}", *(f"{side}:{name}" for name in caller.departments for side in sides)]
+
+
+def _verbs(caller: Caller, handoff: Handoff) -> tuple[Verb, ...]:
+    if not handoff.is_open:
+        return ("reopen",)
+    owner, asker = caller.speaks_for(handoff.to), caller.speaks_for(handoff.origin or handoff.to)
+    status = handoff.status
+    offered: dict[Verb, bool] = {
+        "approve": owner and status == "blocked",
+        "complete": owner and (status in ("ready", "running") or handoff.hold == "agent_gave_up"),
+        "close": asker and status == "returned",
+        "claim": owner and status == "ready",
+        "reject": owner and status == "blocked",
+        "comment": True,
+        "reassign": owner or asker or caller.admin,
+        "cancel": not (owner and status == "blocked"),
+    }
+    return tuple(verb for verb, is_offered in offered.items() if is_offered)

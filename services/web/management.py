@@ -1,0 +1,104 @@
+"""The API's routes beyond messages and handoffs: what the dashboard shows and does."""
+
+import asyncio
+from typing import Any
+
+from aiohttp import web
+
+from schemas import limits
+from schemas.errors import FleetError, suggestion
+from schemas.events.jobs import JobVerb
+from services.desk import adoption, approvals, jobs, letters, organisation, status
+from services.desk.changes import Changes, Watcher
+from services.desk.requests import NewJob
+from services.web import streams
+from services.web.gate import CALLER, query_of, reply
+
+CHANGES = web.AppKey("changes", Changes)
+
+routes = web.RouteTableDef()
+
+_JOB_VERBS: dict[str, JobVerb] = {"pause": "pause", "resume": "resume", "run": "run", "remove": "remove"}
+# A busy fleet's events reach a page as one notice in this time.
+_GATHER_S = 0.05
+
+
+@routes.get("/api/changes")
+async def watch_changes(request: web.Request) -> web.StreamResponse:
+    caller, seen, end = request[CALLER], await streams.place(request), await streams.end_of_log(request)
+    watcher = Watcher(caller, tuple(request.query.get("on", "").split(",")), request.query.get("trail", ""))
+
+    async def take() -> dict[str, Any]:
+        if watcher.latest:
+            await asyncio.sleep(_GATHER_S)
+        return {"id": await watcher.next()}
+
+    with request.app[CHANGES].watched_by(watcher, end):
+        # What happened before the watcher joined is not judged: the page just looks again.
+        if seen != (end := await streams.end_of_log(request)):
+            watcher.stir(end)
+        await organisation.note_presence(caller)
+        return await streams.send(request, take, seen)
+
+
+@routes.get("/api/organisation")
+async def read_organisation(request: web.Request) -> web.Response:
+    return reply(await organisation.read(request[CALLER]))
+
+
+@routes.get("/api/adoption")
+async def read_adoption(request: web.Request) -> web.Response:
+    return reply(await adoption.report(request[CALLER], adoption.AdoptionQuery.of(query_of(request))))
+
+
+@routes.get("/api/adoption.csv")
+async def export_adoption(request: web.Request) -> web.Response:
+    report = await adoption.report(request[CALLER], adoption.AdoptionQuery.of(query_of(request)))
+    headers = {"Content-Disposition": 'attachment; filename="adoption.csv"', "Cache-Control": "no-store"}
+    # Without a BOM, Excel reads the names in its own code page.
+    body = adoption.as_csv(report.rows).encode("utf-8-sig")
+    return web.Response(body=body, content_type="text/csv", charset="utf-8", headers=headers)
+
+
+@routes.get("/api/approvals")
+async def list_approvals(request: web.Request) -> web.Response:
+    return reply({"approvals": await approvals.waiting(request[CALLER])})
+
+
+@routes.post("/api/approvals/{id}/{verb:approve|deny}")
+async def answer_approval(request: web.Request) -> web.Response:
+    granted = request.match_info["verb"] == "approve"
+    return reply(await approvals.answer(request[CALLER], request.match_info["id"], granted=granted))
+
+
+@routes.get("/api/jobs")
+async def list_jobs(request: web.Request) -> web.Response:
+    return reply({"jobs": await jobs.every(request[CALLER], limits.JOBS)})
+
+
+@routes.post("/api/jobs")
+async def add_job(request: web.Request) -> web.Response:
+    return reply(await jobs.add(request[CALLER], NewJob.from_json(await request.read())), 201)
+
+
+@routes.post("/api/jobs/{id}/{verb}")
+async def change_job(request: web.Request) -> web.Response:
+    if (name := request.match_info["verb"]) not in _JOB_VERBS:
+        raise FleetError(f"There is no verb '{name[:40]}'. {suggestion(name, _JOB_VERBS)}", "unknown")
+    return reply(await jobs.change(request[CALLER], request.match_info["id"], _JOB_VERBS[name]))
+
+
+@routes.get("/api/status")
+async def read_status(request: web.Request) -> web.Response:
+    return reply({"queues": await status.read(request[CALLER])})
+
+
+@routes.get("/api/dead-letters")
+async def list_letters(request: web.Request) -> web.Response:
+    return reply(await letters.newest(request[CALLER]))
+
+
+@routes.post("/api/dead-letters/{id}/{verb:retry|drop}")
+async def settle_letter(request: web.Request) -> web.Response:
+    retry = request.match_info["verb"] == "retry"
+    return reply(await letters.settle(request[CALLER], request.match_info["id"], retry=retry))

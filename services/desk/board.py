@@ -39,7 +39,10 @@ def is_overdue(handoff: Handoff) -> bool:
 
 async def columns(caller: Caller, department: str | None) -> dict[str, list[Handoff]]:
     """Each has one more than `SHOWN` if there are more."""
-    return {name: (await search(caller, "", department, each, None, SHOWN + 1)).handoffs for name, each in COLUMNS.items()}
+    return {
+        name: (await search(caller, "", department, each, None, SHOWN + 1)).handoffs
+        for name, each in COLUMNS.items()
+    }
 
 
 async def search(

@@ -29,6 +29,7 @@ async def recent(caller: Caller, addressed: str) -> list[dict[str, Any]]:
 async def latest_lines(caller: Caller, conversation: str) -> list[dict[str, Any]]:
     listing = conversation_listing(messages.readable(caller, conversation))
     return [
-        messages.line(event) | {name: getattr(event.data, name, None) for name in ("handoff", "approval", "candidates")}
+        messages.line(event)
+        | {name: getattr(event.data, name, None) for name in ("handoff", "approval", "candidates")}
         for event in await caller.bus.log.listed(listing, -LINES_SHOWN)
     ]

@@ -16,6 +16,10 @@ class Inbox:
     """The newest handoffs to `approve`, to `work` on and to `close`."""
     tools: list[dict[str, Any]]
 
+    @property
+    def size(self) -> int:
+        return sum(map(len, [*self.cards.values(), self.tools]))
+
 
 async def read(caller: Caller) -> Inbox:
     cards = {kind: await _newest(caller, indexes) for kind, indexes in _waiting(caller).items()}

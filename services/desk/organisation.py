@@ -42,7 +42,10 @@ class Organisation:
 async def read(caller: Caller) -> Organisation:
     mine = [name for name in caller.charter.departments if caller.admin or name in caller.departments]
     return Organisation(
-        await _loads(caller, mine), await _flows(caller, mine), await agents_online(caller), await _present(caller)
+        await _loads(caller, mine),
+        await _flows(caller, mine),
+        await agents_online(caller),
+        await _present(caller),
     )
 
 
@@ -51,7 +54,9 @@ async def agents_online(caller: Caller) -> list[str]:
     pipeline = bus.redis.pipeline(transaction=False)
     for agent in charter.agents:
         pipeline.zcount(bus.keys.replicas(agent_queue(charter.profile_of(agent))), now, "+inf")
-    return [agent for agent, replicas in zip(charter.agents, await pipeline.execute(), strict=True) if replicas]
+    return [
+        agent for agent, replicas in zip(charter.agents, await pipeline.execute(), strict=True) if replicas
+    ]
 
 
 async def note_presence(caller: Caller) -> None:
@@ -62,11 +67,15 @@ async def _present(caller: Caller) -> list[str]:
     others = [*{member for each in caller.charter.departments.values() for member in each.members}]
     keys = [caller.bus.keys.once(f"present:{person}") for person in others]
     marks: Any = await caller.bus.redis.mget(keys) if keys else []
-    return sorted(person for person, mark in zip(others, marks, strict=True) if mark or person == caller.actor)
+    return sorted(
+        person for person, mark in zip(others, marks, strict=True) if mark or person == caller.actor
+    )
 
 
 async def _loads(caller: Caller, names: list[str]) -> dict[str, Load]:
-    indexes = [each for name in names for each in (*(index(f"to:{name}", s) for s in UNFINISHED), overdue(name))]
+    indexes = [
+        each for name in names for each in (*(index(f"to:{name}", s) for s in UNFINISHED), overdue(name))
+    ]
     counted = iter(await sizes(caller, indexes))
     return {
         name: Load(blocked, blocked + ready + running, late)

@@ -1,6 +1,7 @@
 """The API's routes beyond messages and handoffs: what the dashboard shows and does."""
 
 import asyncio
+from pathlib import Path
 from typing import Any
 
 from aiohttp import web
@@ -8,19 +9,37 @@ from aiohttp import web
 from schemas import limits
 from schemas.errors import FleetError, suggestion
 from schemas.events.jobs import JobVerb
-from services.desk import adoption, approvals, jobs, letters, organisation, status
+from services.desk import adoption, approvals, jobs, letters, memories, organisation, status
 from services.desk.changes import Changes, Watcher
-from services.desk.requests import NewJob
+from services.desk.requests import Id, NewJob, Request, Text
+from services.profiles import catalog, making
 from services.web import streams
 from services.web.gate import CALLER, query_of, reply
 
 CHANGES = web.AppKey("changes", Changes)
+CHARTER_FILE = web.AppKey[Path | None]("charter_file")
 
 routes = web.RouteTableDef()
 
 _JOB_VERBS: dict[str, JobVerb] = {"pause": "pause", "resume": "resume", "run": "run", "remove": "remove"}
 # A busy fleet's events reach a page as one notice in this time.
 _GATHER_S = 0.05
+
+
+class NewProfile(Request, frozen=True):
+    """A key or a server's address is never taken here, since either can direct a credential."""
+
+    profile: Id
+    clone: Id = ""
+    name: Id = ""
+    emoji: Id = ""
+    model: Id = ""
+    soul: Text = ""
+
+
+def local_charter(request: web.Request) -> Path | None:
+    file = request.app[CHARTER_FILE]
+    return file if file and file.is_file() else None
 
 
 @routes.get("/api/changes")
@@ -86,6 +105,31 @@ async def change_job(request: web.Request) -> web.Response:
     if (name := request.match_info["verb"]) not in _JOB_VERBS:
         raise FleetError(f"There is no verb '{name[:40]}'. {suggestion(name, _JOB_VERBS)}", "unknown")
     return reply(await jobs.change(request[CALLER], request.match_info["id"], _JOB_VERBS[name]))
+
+
+@routes.get("/api/profiles")
+async def list_profiles(request: web.Request) -> web.Response:
+    return reply({"profiles": catalog.every(request[CALLER])})
+
+
+@routes.post("/api/profiles")
+async def add_profile(request: web.Request) -> web.Response:
+    caller, new = request[CALLER], NewProfile.from_json(await request.read())
+    if (file := local_charter(request)) is None:
+        raise FleetError(
+            "The charter's file is not on this machine. Use: fleetbus profile create", "conflict"
+        )
+    if new.clone:
+        made = await asyncio.to_thread(making.clone, caller, file, new.clone, new.profile)
+    else:
+        settings = new.model_dump(include={"name", "emoji", "model"})
+        made = await asyncio.to_thread(making.create, caller, file, new.profile, settings, new.soul)
+    return reply(made | {"message": "It is saved, and appears once the charter is applied."}, 201)
+
+
+@routes.post("/api/memories/{id}/forget")
+async def forget_memory(request: web.Request) -> web.Response:
+    return reply(await memories.forget(request[CALLER], request.match_info["id"]))
 
 
 @routes.get("/api/status")

@@ -2,25 +2,33 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 from aiohttp import web
 
 from bus.core import Bus
 from schemas import limits
 from schemas.errors import cannot_listen
+from services.desk.changes import Changes
 from services.desk.tokens import digest
-from services.web import api, gate, mcp, monitoring, streams
+from services.web import api, dashboard, gate, management, mcp, monitoring, streams
 
 
-def application(bus: Bus, operator_token: str, needs: tuple[str, ...], *, with_api: bool) -> web.Application:
+def application(
+    bus: Bus, operator_token: str, needs: tuple[str, ...], *, with_api: bool, charter_file: Path | None = None
+) -> web.Application:
+    """Profiles can be read and made only beside a `charter_file`."""
     app = web.Application(
         middlewares=[gate.errors, gate.authentication], client_max_size=limits.REQUEST_BYTES
     )
     app[gate.BUS], app[gate.OPERATOR_DIGEST], app[monitoring.NEEDS] = bus, digest(operator_token), needs
     app[streams.STREAMS] = set()
     app.on_shutdown.append(streams.end_all)
-    app.add_routes([*monitoring.routes, *(api.routes if with_api else ())])
+    app.add_routes(monitoring.routes)
     if with_api:
+        app[management.CHANGES], app[management.CHARTER_FILE] = Changes(bus), charter_file
+        app.add_routes([*api.routes, *management.routes])
+        dashboard.mount(app)
         mcp.mount(app)
     return app
 

@@ -16,7 +16,9 @@ COOKIE = "fleetbus_session"
 async def caller(request: web.Request, bus: Bus) -> Caller:
     found = await sign_in.caller_of(bus, request.cookies[COOKIE])
     given = request.headers.get("X-CSRF-Token", "")
-    if request.method not in ("GET", "HEAD") and not hmac.compare_digest(digest(given), digest(csrf_token(request))):
+    if request.method not in ("GET", "HEAD") and not hmac.compare_digest(
+        digest(given), digest(csrf_token(request))
+    ):
         raise FleetError("This page is from another session. Reload it and try again.", "forbidden")
     return found
 
@@ -29,4 +31,6 @@ def csrf_token(request: web.Request) -> str:
 def remember(request: web.Request, response: web.Response, session: str) -> None:
     # Behind a proxy that ends TLS, only the browser knows that it came over HTTPS.
     secure = request.headers.get("Origin", "").startswith("https://")
-    response.set_cookie(COOKIE, session, max_age=sign_in.SESSION_S, httponly=True, samesite="Lax", secure=secure)
+    response.set_cookie(
+        COOKIE, session, max_age=sign_in.SESSION_S, httponly=True, samesite="Lax", secure=secure
+    )

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from bus.connection import risks
+from schemas.charter import OPERATOR
 from schemas.charter_file import load_charter
 from schemas.errors import suggestion
 from schemas.settings import DEFAULT_PORT
@@ -14,6 +15,7 @@ from services.cli.host import WORKERS, run_workers, stop_signal
 from services.cli.publishing import publish_charter
 from services.cli.site import Site
 from services.cli.terminal import command, log_to_stderr, say
+from services.desk import sign_in
 from services.views.charters import charter_version
 
 logger = logging.getLogger(__name__)
@@ -35,6 +37,9 @@ async def _run(site: Site) -> None:
     async with running_fleet(site) as fleet:
         token = "FLEETBUS_TOKEN" if settings.token else site.home.folder / "token"
         say(f"fleetbus is up at http://{settings.host}:{settings.port or DEFAULT_PORT}. Ctrl-C stops it.")
+        link = await sign_in.link(fleet.bus, OPERATOR, sign_in.address(settings))
+        say(f"  Sign in to the dashboard: {link}")
+        say(f"  That link works once, within {sign_in.LINK_MINUTES} minutes. For another: fleetbus dashboard")
         say(f"  The charter is {settings.fleet}; saving it applies it.")
         say(f"  The operator's token is in {token}.")
         say('  From another terminal, try: fleetbus ask "The export crashes with an error"')

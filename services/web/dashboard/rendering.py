@@ -57,7 +57,13 @@ _templates.globals |= {
 
 def document(template: str, status: int = 200, /, **context: Any) -> web.Response:
     html = _templates.get_template(f"{template}.html").render(context)
-    return web.Response(body=html.encode(errors="replace"), status=status, content_type="text/html", charset="utf-8", headers=_HEADERS)
+    return web.Response(
+        body=html.encode(errors="replace"),
+        status=status,
+        content_type="text/html",
+        charset="utf-8",
+        headers=_HEADERS,
+    )
 
 
 def page(template: str) -> Callable[[Page], Handler]:

@@ -68,9 +68,13 @@ def steps(charter: Charter, events: list[Described]) -> list[Step]:
         standing = _after(charter, standing, kind, event)
         title, detail = _words(charter, kind, event)
         said = data.get("reply", data)
-        quote = next((said[key] for key in ("text", "note", "title", "sentence", "reason") if said.get(key)), "")
+        quote = next(
+            (said[key] for key in ("text", "note", "title", "sentence", "reason") if said.get(key)), ""
+        )
         seconds = (position(event["id"])[0] - began) / 1000
-        told.append(Step(event, _lane(charter, event), title, detail, quote[:_QUOTED_CHARS], seconds, standing))
+        told.append(
+            Step(event, _lane(charter, event), title, detail, quote[:_QUOTED_CHARS], seconds, standing)
+        )
     return told
 
 
@@ -118,11 +122,17 @@ def _words(charter: Charter, kind: str, event: Described) -> tuple[str, str]:
             return f"Tool call {data['verdict']}{by}", data["approval"]
         case "notice.posted":
             reader = data["conversation"].partition("~")[0]
-            return f"Notice to {charter.label(reader[1:]) if reader.startswith('@') else charter.name_of(reader)}", ""
+            return (
+                f"Notice to {charter.label(reader[1:]) if reader.startswith('@') else charter.name_of(reader)}",
+                "",
+            )
         case "handoff.change_requested":
             return f"{who} asked to {data['verb']} {data['handoff']}", ""
         case _ if kind.startswith("handoff.") and "status" in data:
-            return f"{data['handoff']}{plain.removeprefix('Handoff')}{by}", f"It is with {charter.label(data['to'])}."
+            return (
+                f"{data['handoff']}{plain.removeprefix('Handoff')}{by}",
+                f"It is with {charter.label(data['to'])}.",
+            )
         case _:
             return plain, ""
 
@@ -152,7 +162,9 @@ def _after(charter: Charter, before: Standing, kind: str, event: Described) -> S
             return replace(now, routed=_destination(charter, data))
         case "model.answered":
             usage = data["reply"]["usage"]
-            return replace(now, model_calls=now.model_calls + 1, tokens=now.tokens + usage["input"] + usage["output"])
+            return replace(
+                now, model_calls=now.model_calls + 1, tokens=now.tokens + usage["input"] + usage["output"]
+            )
         case "tool.finished":
             return replace(now, tool_calls=now.tool_calls + 1)
         case _:

@@ -18,7 +18,7 @@ class Inbox:
 
     @property
     def size(self) -> int:
-        return sum(map(len, [*self.cards.values(), self.tools]))
+        return sum(map(len, self.cards.values())) + len(self.tools)
 
 
 async def read(caller: Caller) -> Inbox:

@@ -19,7 +19,7 @@ from services.views.handoffs import HANDOFFS
 
 Period = Literal["day", "week"]
 
-UNFINISHED = ("blocked", "ready", "running")
+UNFINISHED: tuple[handoffs.Status, ...] = ("blocked", "ready", "running")
 DEAD_LETTERS = Index("adoption:dead-letters")
 
 _WORD = re.compile(r"\w{2,40}")

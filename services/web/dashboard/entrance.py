@@ -25,7 +25,7 @@ async def welcome(request: web.Request) -> web.Response:
 @routes.post("/sign-in")
 @public
 async def enter(request: web.Request) -> web.Response:
-    # Another site's page cannot send this type without our leave, so it cannot sign a visitor in as someone else.
+    # Another site's page cannot send this type, so it cannot sign a visitor in as someone else.
     if request.content_type != "application/json":
         raise FleetError("Send the link's secret as application/json.")
     session = await sign_in.open_session(request.app[BUS], Link.from_json(await request.read()).secret)

@@ -113,8 +113,8 @@ def _words(charter: Charter, kind: str, event: Described) -> tuple[str, str]:
         case "model.answered":
             reply, usage = data["reply"], data["reply"]["usage"]
             calls = "".join(f" It calls {call['name']}." for call in reply["calls"])
-            took = f"{span(data['milliseconds'] / 1000)}, {usage['input']:,} tokens in and {usage['output']:,} out"
-            return f"Model call: {reply['model']}", f"{took}.{calls}"
+            tokens = f"{usage['input']:,} tokens in and {usage['output']:,} out"
+            return f"Model call: {reply['model']}", f"{span(data['milliseconds'] / 1000)}, {tokens}.{calls}"
         case "tool.finished":
             took = span((position(event["id"])[0] - position(event["cause"] or event["id"])[0]) / 1000)
             return f"Tool call: {data['call']['tool']}", f"{took}; result: {data['result']}."
@@ -122,10 +122,8 @@ def _words(charter: Charter, kind: str, event: Described) -> tuple[str, str]:
             return f"Tool call {data['verdict']}{by}", data["approval"]
         case "notice.posted":
             reader = data["conversation"].partition("~")[0]
-            return (
-                f"Notice to {charter.label(reader[1:]) if reader.startswith('@') else charter.name_of(reader)}",
-                "",
-            )
+            name = charter.label(reader[1:]) if reader.startswith("@") else charter.name_of(reader)
+            return f"Notice to {name}", ""
         case "handoff.change_requested":
             return f"{who} asked to {data['verb']} {data['handoff']}", ""
         case _ if kind.startswith("handoff.") and "status" in data:

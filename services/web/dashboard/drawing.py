@@ -8,7 +8,7 @@ from services.desk.organisation import Flow
 
 BOX_WIDTH, BOX_HEIGHT = 150, 54
 
-_BEND = 26
+_BEND = 22
 _GAP = 9
 
 
@@ -41,7 +41,9 @@ def org_map(departments: Sequence[str], flows: Sequence[Flow]) -> Map:
         for name, angle in zip(names, angles, strict=True)
     }
     most = max((flow.handoffs for flow in flows), default=1)
-    arrows = [_arrow(flow, places[flow.origin or ""], places[flow.to], most) for flow in reversed(flows)]
+    arrows = [
+        _arrow(flow, places[flow.origin or ""], places[flow.to], centre, most) for flow in reversed(flows)
+    ]
     return Map(2 * centre.real, 2 * centre.imag, places, arrows)
 
 
@@ -52,9 +54,9 @@ def axis_top(values: Sequence[int]) -> int:
     return next(top for step in (1, 2, 3, 4, 6, 8, 10) if (top := step * unit) >= most and top % 2 == 0)
 
 
-def _arrow(flow: Flow, start: complex, end: complex, most: int) -> Arrow:
-    # Each bends to its own left, so the two directions between a pair stay apart.
-    bend = (start + end) / 2 - 1j * _BEND * (end - start) / abs(end - start)
+def _arrow(flow: Flow, start: complex, end: complex, centre: complex, most: int) -> Arrow:
+    # Each bends inwards, clear of the other boxes, and to its own left, clear of the arrow that comes back.
+    bend = (start + end + centre) / 3 - 1j * _BEND * (end - start) / abs(end - start)
     start, end = _edge(start, bend), _edge(end, bend)
     path = "M{} Q{} {}".format(*(f"{point.real:.0f},{point.imag:.0f}" for point in (start, bend, end)))
     return Arrow(flow, path, (start + 2 * bend + end) / 4, round(1.2 + 4.3 * flow.handoffs / most, 1))

@@ -82,7 +82,7 @@ def _lane(charter: Charter, event: Described) -> str:
     kind, data, actor = event["type"], event["data"], event["actor"]
     if kind == "message.received":
         return PEOPLE
-    if actor.startswith("agent:"):
+    if actor.startswith("agent:") and kind != "handoff.opened":
         return charter.label(actor.removeprefix("agent:"))
     if actor == "worker:router":
         return FRONT_DESK
@@ -129,7 +129,7 @@ def _words(charter: Charter, kind: str, event: Described) -> tuple[str, str]:
         case _ if kind.startswith("handoff.") and "status" in data:
             return (
                 f"{data['handoff']}{plain.removeprefix('Handoff')}{by}",
-                f"It is with {charter.label(data['to'])}.",
+                "",
             )
         case _:
             return plain, ""

@@ -54,7 +54,7 @@ def relative(moment: int | str) -> str:
 
 
 def percent(share: float | None) -> str:
-    return "—" if share is None else f"{share:.0%}"
+    return "—" if share is None else "<1%" if 0 < share < 0.01 else f"{share:.0%}"
 
 
 def sentence(text: str) -> str:

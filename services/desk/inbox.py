@@ -13,7 +13,7 @@ from services.views.handoffs import index
 @dataclass(frozen=True)
 class Inbox:
     cards: dict[str, list[Card]]
-    """The newest handoffs to `approve`, to `work` on and to `close`."""
+    """The handoffs to `approve`, to `work` on and to `close`. Oldest first, so a new one moves no button."""
     tools: list[dict[str, Any]]
 
     @property
@@ -22,7 +22,7 @@ class Inbox:
 
 
 async def read(caller: Caller) -> Inbox:
-    cards = {kind: await _newest(caller, indexes) for kind, indexes in _waiting(caller).items()}
+    cards = {kind: await _oldest(caller, indexes) for kind, indexes in _waiting(caller).items()}
     return Inbox(cards, await approvals.waiting(caller, SHOWN))
 
 
@@ -42,6 +42,10 @@ def _waiting(caller: Caller) -> dict[str, list[Index]]:
     }
 
 
-async def _newest(caller: Caller, indexes: list[Index]) -> list[Card]:
-    found = await handoffs.load(caller, [name for name, _ in await caller.bus.highest(indexes, None, SHOWN)])
+async def _oldest(caller: Caller, indexes: list[Index]) -> list[Card]:
+    pipeline = caller.bus.redis.pipeline(transaction=False)
+    for each in indexes:
+        pipeline.zrange(caller.bus.keys.view(each.name), 0, SHOWN - 1, withscores=True)
+    numbers = {name: number for page in await pipeline.execute() for name, number in page}
+    found = await handoffs.load(caller, sorted(numbers, key=numbers.__getitem__)[:SHOWN])
     return await board.cards(caller, [*filter(caller.sees, found)])

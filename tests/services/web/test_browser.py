@@ -66,7 +66,7 @@ async def test_a_request_is_made_approved_and_replayed(fleet, visit):
     await expect(standing).to_contain_text("Peter")
     await expect(standing).to_contain_text("Ready")
     await expect(sam.locator(".steps").get_by_text(MARKUP).filter(visible=True).first).to_be_visible()
-    await sam.get_by_text("H-1 opened").last.click()
+    await sam.locator(".steps").get_by_text("H-1 opened").click()
     await expect(standing).to_contain_text("Needs approval")
     await sam.get_by_role("slider").press("Home")
     await expect(standing).not_to_contain_text("H-1")

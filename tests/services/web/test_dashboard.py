@@ -40,7 +40,7 @@ async def page(client, path):
     return (await client.get(path)).expect(200)
 
 
-async def stream_of(fleet, client, stack, path="/api/changes?on=handoff"):
+async def stream_of(fleet, client, stack, path="/api/changes?on=handoff.opened,handoff.reassigned"):
     headers = {"Authorization": f"Bearer {client.token}"}
     stream = await stack.enter_async_context(fleet.http.get(path, headers=headers))
     await stream.content.readuntil(b"\n\n")

@@ -1,7 +1,8 @@
 // What every page does: its forms post to the API, and its `data-live` parts follow the log.
 // Other scripts hear of this through the document's `update` and `refreshed` events.
 
-const QUIET_MS = 400;
+// A page refreshes at once, until it has done so this often in five seconds. Then it does so each second.
+const BURST = 6;
 const main = document.querySelector("main");
 const csrf = document.querySelector("meta[name=csrf-token]")?.content ?? "";
 const pause = (milliseconds) => new Promise((done) => setTimeout(done, milliseconds));
@@ -78,6 +79,7 @@ document.addEventListener("pointerdown", ({ target }) => (isPressed = !target.cl
 for (const name of ["pointerup", "pointercancel", "contextmenu"]) document.addEventListener(name, () => (isPressed = false));
 const isHeld = () => isPressed || (CSS.supports("selector(:open)") && main.querySelector("[data-live] select:open"));
 
+let recent = 0;
 let isRefreshing = false;
 let isStale = false;
 async function refresh() {
@@ -85,6 +87,8 @@ async function refresh() {
   if (isRefreshing) return;
   isRefreshing = true;
   while (isStale) {
+    if (++recent >= BURST) await pause(1000);
+    setTimeout(() => recent--, 5000);
     isStale = false;
     const reply = await fetch(location.href).catch(() => null);
     if ([401, 403, 404].includes(reply?.status)) return location.reload();
@@ -95,7 +99,6 @@ async function refresh() {
       for (const part of document.querySelectorAll("[data-live]")) replace(part, fresh.getElementById(part.id));
       document.dispatchEvent(new Event("refreshed"));
     }
-    await pause(QUIET_MS);
   }
   isRefreshing = false;
 }

@@ -94,4 +94,4 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Redis has used 70% of its memory. New work is refused at 85%."
-          action: "Run `fleetbus archive`, or raise Redis's `maxmemory`."
+          action: "Check that the archive worker runs and has room on its disk, or raise Redis's `maxmemory`."

@@ -177,4 +177,4 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: "Redis has used 70% of its memory. New work is refused at 85%."
-              action: "Run `fleetbus archive`, or raise Redis's `maxmemory`."
+              action: "Check that the archive worker runs and has room on its disk, or raise Redis's `maxmemory`."

@@ -8,7 +8,7 @@ from bus.views import State, Tally, View
 from schemas.envelope import Event
 from schemas.events import handoffs, jobs, messages, turns
 from schemas.events.operations import WorkFailed
-from schemas.wiring import NOTIFIER
+from schemas.wiring import CHAT, NOTIFIER
 from services.views.handoffs import HANDOFFS
 
 TOTALS = Tally("measures")
@@ -41,6 +41,7 @@ _HOUR = 3600
 _WAITS_S = (1, 10, 60, 300, 900, _HOUR, 4 * _HOUR, 8 * _HOUR, 24 * _HOUR, 72 * _HOUR, 168 * _HOUR)
 
 RECEIVED = Count("handoffs_received")
+ENDED = Count("handoffs_ended")
 ROUTED = Count("router_outcomes")
 TOKENS = Count("model_tokens")
 UNANSWERED = Count("model_calls_unanswered")
@@ -50,9 +51,19 @@ RESOLUTION = Timing("handoff_resolution_seconds", _WAITS_S)
 MODEL = Timing("model_seconds", (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160))
 LATENESS = Timing("cron_lateness_seconds", (0.01, 0.05, 0.25, 1, 5, 30, 60, 300, _HOUR))
 
+_ENDINGS = (
+    handoffs.HandoffCompleted,
+    handoffs.HandoffClosed,
+    handoffs.HandoffRejected,
+    handoffs.HandoffCancelled,
+)
+
 
 def _evolve(state: State, event: Event[Any]) -> None:
-    match data := event.data:
+    data = event.data
+    if isinstance(data, _ENDINGS) and data.status not in handoffs.OPEN:
+        ENDED.add(state, data.to, data.status)
+    match data:
         case handoffs.HandoffOpened() | handoffs.HandoffMoved():
             RECEIVED.add(state, data.to)
         case handoffs.HandoffApproved():
@@ -71,7 +82,7 @@ def _evolve(state: State, event: Event[Any]) -> None:
             UNANSWERED.add(state, data.why)
         case jobs.RunStarted():
             LATENESS.observe(state, data.late_ms)
-        case WorkFailed() if data.queue == NOTIFIER:
+        case WorkFailed() if data.queue in (NOTIFIER, CHAT):
             UNDELIVERED.add(state)
 
 

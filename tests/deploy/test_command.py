@@ -27,7 +27,8 @@ def test_every_worker_is_deployed_and_each_secret_goes_only_where_it_is_used(box
     assert {word for pod in pods for word in pod["containers"][0]["command"]} >= set(WORKERS)
     assert holders(box, "support $ecret") == {"secrets/agent-support.env"}
     assert holders(box, "tech-secret") == {"secrets/agent-tech.env"}
-    assert holders(box, "hook-secret") == {"secrets/edge.env"}
+    assert holders(box, "hook-secret") == holders(box, "bot-secret") == {"secrets/edge.env"}
+    assert holders(box, "voice-secret") == {"secrets/transcriber.env"}
     assert holders(box, (box.deployment / "secrets/token").read_text()) == {
         "secrets/token",
         "secrets/edge.env",

@@ -4,11 +4,13 @@ import asyncio
 import json
 import os
 import re
+import socket
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 
 import aiohttp
+import pytest
 import yaml
 
 from services.cli.deployment.folder import SOURCES
@@ -18,7 +20,6 @@ from tests.deploy.programs import needs, output, running
 from tests.standins.model import Model
 from tests.support.agents import obedient, staffed_charter
 from tests.support.fleet import FOR_FINANCE, UNCLEAR, Client
-from tests.support.processes import free_port
 from tests.support.waiting import until
 
 
@@ -32,7 +33,12 @@ class Project:
         )
         self._config = json.loads(resolved.replace("$$", "$"))
         self.services = self._config["services"]
-        self.ports = {name: free_port() for name in self.services}
+        # On Linux, a service can listen on a port that is held like this, and nothing else is given it.
+        self._held = {name: stack.enter_context(socket.socket()) for name in self.services}
+        for held in self._held.values():
+            held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            held.bind(("127.0.0.1", 0))
+        self.ports = {name: held.getsockname()[1] for name, held in self._held.items()}
         self.workers = [name for name, each in self.services.items() if each["networks"]["default"]]
 
     def url(self, name):
@@ -123,6 +129,7 @@ def panel_queries():
     return {target["expr"].replace("$__rate_interval", "1m") for target in targets}
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="the containers' commands are for Linux")
 @needs("docker-compose", "prometheus", "promtool", "redis-server", "redis-cli")
 async def test_the_compose_fleet_works_and_prometheus_has_data_for_every_panel_and_alert(box):
     with ExitStack() as stack:
@@ -165,7 +172,9 @@ async def test_the_compose_fleet_works_and_prometheus_has_data_for_every_panel_a
                 await until(all_have_data, seconds=30)
             finally:
                 assert not empty
-            assert await query('max(fleetbus_handoffs{department="finance",status="done"})') == [1]
+            assert await query('max(fleetbus_handoffs_ended_total{department="finance",status="done"})') == [
+                1
+            ]
             assert (await http.get(f"{project.url('core')}/metrics")).status == 401
 
         output("promtool", "check", "metrics", input=exposed)

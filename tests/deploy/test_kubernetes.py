@@ -35,6 +35,7 @@ def test_each_departments_agents_have_a_deployment_a_secret_and_a_scaler_of_thei
     mounted = pod["volumes"][-1]["secret"]
     files = {item["path"]: secret(mounted["secretName"])[item["key"]] for item in mounted["items"]}
     assert files == {
+        "handbook/leave.md": "Ask first.",
         "fleet.yaml": box.charter.read_text(),
         "profiles/support/skills/zwroty 💸/SKILL.md": "Refund kindly.",
     }

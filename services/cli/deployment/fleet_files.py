@@ -7,6 +7,8 @@ from schemas.charter import Charter
 from schemas.errors import FleetError
 from services.profiles.folder import ProfileFolder
 
+_TEXTS = (".md", ".markdown", ".txt")
+
 
 def fleet_files(charter_file: Path, charter: Charter, output: Path) -> dict[str, bytes]:
     """By their paths in a container's /fleet."""
@@ -18,7 +20,7 @@ def fleet_files(charter_file: Path, charter: Charter, output: Path) -> dict[str,
 
 
 def _knowledge(top: Path, charter: Charter) -> list[Path]:
-    knowledge = getattr(charter.tools, "knowledge", None)
+    knowledge = charter.tools.knowledge
     if not (knowledge and knowledge.path):
         return []
     path = Path(knowledge.path).expanduser()
@@ -31,7 +33,7 @@ def _within(folder: Path) -> Iterator[Path]:
     """Hidden files stay behind, and so does whatever a link leads to outside the folder."""
     real = folder.resolve()
     for file in sorted(folder.rglob("*")):
-        if file.is_file() and file.resolve().is_relative_to(real):
+        if file.suffix.lower() in _TEXTS and file.is_file() and file.resolve().is_relative_to(real):
             parts = file.relative_to(folder).parts + file.resolve().relative_to(real).parts
             if not any(part.startswith(".") for part in parts):
                 yield file

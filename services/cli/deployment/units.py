@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from schemas.charter import Charter
+from schemas.platforms import Platforms
 from schemas.wiring import agent_queue
 from services.cli.processes import Process, plan
 from services.cli.site import Site
@@ -27,10 +29,12 @@ class Unit:
     command: tuple[str, ...]
     variables: dict[str, str]
     """Empty for one that it needs and nobody has set."""
-    serves_web: bool = False
     queue: str | None = None
     """The queue whose length decides its replicas."""
     entries_a_replica: int = _ENTRIES_A_REPLICA
+
+    def runs(self, worker: str) -> bool:
+        return not self.queue and worker in self.command
 
 
 class _ByNameOnly(dict[str, str]):
@@ -48,20 +52,25 @@ class _ByNameOnly(dict[str, str]):
 
 def units_of(environment: dict[str, str], charter: Charter) -> list[Unit]:
     site = Site(_ByNameOnly(environment))
-    shared = [
-        Unit(each.name, ("fleetbus", "worker", *each.workers), _variables(each), "web" in each.workers)
-        for each in _plan(site, charter).values()
-        if "agent" not in each.workers
-    ]
+    processes = _plan(site, charter)
+    # Whatever runs beside the agents under `up` needs none of their keys.
+    processes.pop("agent", None)
+    beside = _plan(site, _with(charter, profiles={})).get("agent")
+    units = [_unit(each.name, each.workers, each) for each in processes.values()]
+    units += [_unit(name, (name,), beside) for name in beside.workers if name != "agent"] if beside else []
+    # It is apart because it has a disk. Like the deciders, it needs no secret.
+    units.append(_unit("archive", ("archive",), processes["core"]))
     # Departments that share a profile share its queue, so either one's name selects it.
     staffed = {charter.profile_of(agent): agent for agent in charter.agents}
-    return shared + [_agents(site, charter, profile, agent) for profile, agent in staffed.items()]
+    return units + [_agents(site, charter, profile, agent) for profile, agent in staffed.items()]
+
+
+def _unit(name: str, workers: tuple[str, ...], process: Process) -> Unit:
+    return Unit(name, ("fleetbus", "worker", *workers), _variables(process))
 
 
 def _agents(site: Site, charter: Charter, profile: str, agent: str) -> Unit:
-    fields = {name: getattr(charter, name) for name in Charter.model_fields}
-    fields["profiles"] = {profile: charter.profiles[profile]}
-    alone = Charter.model_construct(**fields)
+    alone = _with(charter, profiles={profile: charter.profiles[profile]}, platforms=Platforms())
     return Unit(
         f"agent-{_slug(profile)}",
         ("fleetbus", "worker", "agent", "--department", agent),
@@ -69,6 +78,12 @@ def _agents(site: Site, charter: Charter, profile: str, agent: str) -> Unit:
         queue=agent_queue(profile),
         entries_a_replica=min(charter.profiles[profile].concurrency, _ENTRIES_A_REPLICA),
     )
+
+
+def _with(charter: Charter, **sections: Any) -> Charter:
+    """`model_copy` would keep the agents that the charter has cached."""
+    fields = {name: getattr(charter, name) for name in Charter.model_fields}
+    return Charter.model_construct(**fields | sections)
 
 
 def _plan(site: Site, charter: Charter) -> dict[str, Process]:

@@ -8,8 +8,8 @@ from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 
 from bus.core import Bus
 from bus.dead_letters import LETTERS
-from bus.views import Index, Table
-from schemas.events.handoffs import STATUSES
+from bus.views import Index
+from schemas.events.handoffs import OPEN
 from services.desk import status
 from services.desk.caller import Caller
 from services.views import adoption
@@ -45,35 +45,33 @@ async def of_the_queues(caller: Caller) -> list[Metric]:
     ]
 
 
-async def of_the_departments(caller: Caller) -> list[Metric]:
+async def of_the_handoffs(caller: Caller) -> list[Metric]:
+    bus, departments = caller.bus, caller.charter.departments
+    filed = {(name, each): index(f"to:{name}", each) for name, each in product(departments, OPEN)}
+    overdue = {(name,): adoption.overdue(name) for name in departments}
+    return [
+        _gauge("handoffs", "Open handoffs, by owner.", ["department", "status"], await _sizes(bus, filed)),
+        _gauge("handoffs_overdue", "Handoffs past their sla.", ["department"], await _sizes(bus, overdue)),
+    ]
+
+
+async def of_adoption(caller: Caller) -> list[Metric]:
     bus, departments = caller.bus, caller.charter.departments
     today = adoption.day_at(await bus.now())
-    handoffs = {(name, each): index(f"to:{name}", each) for name, each in product(departments, STATUSES)}
-    overdue = {(name,): adoption.overdue(name) for name in departments}
-    people = {
-        (name, period): adoption.people(period, today, name)
+    people = [
+        ([name, period], len(await bus.all(adoption.people(period, today, name))))
         for name, period in product(departments, get_args(adoption.Period))
-    }
+    ]
     counts = await bus.all(adoption.counts(today))
     requests = [([name], counts.get(f"{name}|requests", 0)) for name in departments]
     return [
-        _gauge("handoffs", "Handoffs, by owner.", ["department", "status"], await _sizes(bus, handoffs)),
-        _gauge("handoffs_overdue", "Handoffs past their sla.", ["department"], await _sizes(bus, overdue)),
-        _gauge(
-            "active_people",
-            "Distinct people who asked for something in this UTC day or week.",
-            ["department", "period"],
-            await _sizes(bus, people),
-        ),
+        _gauge("active_people", "Distinct people in this UTC day or week.", ["department", "period"], people),
         _gauge("requests_today", "People's requests in this UTC day.", ["department"], requests),
     ]
 
 
-async def _sizes(bus: Bus, tables: Mapping[Any, Table[int]]) -> Cells:
-    pipeline = bus.redis.pipeline(transaction=False)
-    for table in tables.values():
-        (pipeline.zcard if isinstance(table, Index) else pipeline.hlen)(bus.keys.view(table.name))
-    return zip(tables, await pipeline.execute(), strict=True)
+async def _sizes(bus: Bus, indexes: Mapping[Any, Index]) -> Cells:
+    return zip(indexes, await bus.records.sizes(list(indexes.values())), strict=True)
 
 
 def _gauge(name: str, meaning: str, labels: Sequence[str], cells: Cells) -> Metric:

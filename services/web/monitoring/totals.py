@@ -7,6 +7,7 @@ from typing import get_args
 from prometheus_client.metrics_core import CounterMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.utils import floatToGoString
 
+from schemas.events.handoffs import OPEN, STATUSES
 from schemas.events.messages import MessageRouted
 from schemas.events.turns import ModelUnanswered, Usage
 from services.desk.caller import Caller
@@ -18,9 +19,11 @@ async def read(caller: Caller) -> list[Metric]:
     charter, totals = caller.charter, _Totals(await caller.bus.all(measures.TOTALS))
     departments, profiles = charter.departments, sorted(set(map(charter.profile_of, charter.agents)))
     outcomes = (*get_args(MessageRouted.model_fields["how"].annotation), "asked")
+    endings = [status for status in STATUSES if status not in OPEN]
     reasons = get_args(ModelUnanswered.model_fields["why"].annotation)
     return [
         totals.counter(measures.RECEIVED, "Handoffs opened for it, or moved to it.", department=departments),
+        totals.counter(measures.ENDED, "Handoffs that ended.", department=departments, status=endings),
         totals.histogram(measures.APPROVAL, "From opening to approval.", department=departments),
         totals.histogram(measures.RESOLUTION, "From opening to completion.", department=departments),
         totals.counter(measures.ROUTED, "What the router decided.", outcome=outcomes),

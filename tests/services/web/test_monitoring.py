@@ -2,6 +2,7 @@ import asyncio
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from services.cli.records.keeper import archive_older
 from tests.standins.webhook import Webhooks
 from tests.support.fleet import CHARTER, FOR_FINANCE, FOR_TECH, UNCLEAR
 from tests.support.waiting import until
@@ -61,7 +62,7 @@ async def test_every_series_is_there_from_the_start_and_no_request_adds_one(staf
     assert after["fleetbus_requests_today", "finance"] == 1
 
 
-async def test_totals_agree_with_the_log_across_replicas_and_restarts(staffed):
+async def test_totals_agree_with_the_log_across_replicas_restarts_and_archiving(staffed):
     fleet = await staffed()
     await fleet.start("agent", "handoff", "conversation")
     await asyncio.gather(*(fleet.operator.ask(f"Hello {n}", to="support") for n in range(20)))
@@ -69,6 +70,8 @@ async def test_totals_agree_with_the_log_across_replicas_and_restarts(staffed):
         handoff = (await fleet.operator.open("tech"))["id"]
         await fleet.operator.do("approve", handoff)
     await fleet.operator.do("complete", handoff, note="Done.")
+    await fleet.idle()
+    assert await archive_older(fleet.bus, 0)
     await fleet.stop("agent", "web")
     await fleet.start("web")
 
@@ -87,6 +90,8 @@ async def test_totals_agree_with_the_log_across_replicas_and_restarts(staffed):
     assert found["fleetbus_handoff_resolution_seconds_sum", "tech"] == (completed - opened) / 1000
     assert found["fleetbus_handoff_approval_seconds_count", "tech"] == 3
     assert found["fleetbus_handoffs_received_total", "tech"] == 3
+    assert found["fleetbus_handoffs_ended_total", "tech", "done"] == 1
+    assert found["fleetbus_handoffs", "tech", "ready"] == 2
 
 
 async def test_a_backlog_counts_what_waits_behind_a_key_and_has_an_age(fleet):

@@ -81,13 +81,11 @@ async def _play(bus: Bus) -> None:
         print("Support's agent opened no handoff, so Sam opens it.")
         task = {"from": "support", "to": "tech", "title": "The CSV export crashes", "context": REPORT}
         await handoffs.open_handoff(sam, NewHandoff.of(task | {"conversation": "story"}))
-    for _ in range(APPROVALS):
-        waiting = [each for each in (await bus.all(HANDOFFS)).values() if each.status == "blocked"]
-        if not waiting:
-            break
-        member = await Caller.of(bus, sam.charter.departments[waiting[0].to].members[0])
-        await handoffs.change(member, waiting[0].id, "approve", Change())
-        await _until_quiet(bus)
+    for number in range(1, APPROVALS + 1):
+        if (handoff := await bus.get(HANDOFFS, f"H-{number}")) and handoff.status == "blocked":
+            member = await Caller.of(bus, sam.charter.departments[handoff.to].members[0])
+            await handoffs.change(member, handoff.id, "approve", Change())
+            await _until_quiet(bus)
 
 
 async def _until_quiet(bus: Bus) -> None:

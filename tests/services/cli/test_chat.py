@@ -71,7 +71,10 @@ async def on_a_terminal(fleet, *words):
     try:
         async with chat(fleet, *words, stdin=far, stdout=far, stderr=far) as process:
             await terminal.shows("Ctrl-D leaves")
-            await until(lambda: b"\x1b[6n" in terminal.raw)
+            await until(lambda: b"\x1b[6n" in terminal.raw, 30)
+            # The prompt loads its history after it is first drawn, so one key goes there and back.
+            terminal.type(CTRL_L)
+            await until(lambda: b"\x1b[2J" in terminal.raw, 30)
             yield terminal
             terminal.type(CTRL_D)
             assert await asyncio.wait_for(process.wait(), 30) == 0

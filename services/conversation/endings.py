@@ -12,6 +12,8 @@ from services.views.handoffs import HANDOFFS
 
 ANSWER_PATIENCE_MS = 3 * 24 * 3600 * 1000
 
+# Small models copy the line that starts each input.
+_ECHOED_HEADER = re.compile(r"^\[[^\]\n]{1,200}, \w+day [0-9-]{10} [0-9:]{5}[^\]\n]*\]\s*(?=\S)")
 _CLAIMS_A_HANDOFF = re.compile(
     r"\b(I|I've|we|we've|(I|we) have|(has|have) been|was|is now) (just |now |already )?"
     r"(handed|escalated|forwarded|passed (it|this|that|your \w+) (on|along|to))\b",
@@ -20,7 +22,7 @@ _CLAIMS_A_HANDOFF = re.compile(
 
 
 def answer(scene: Scene, reply: Reply) -> None:
-    text, occasion = reply.text.strip(), scene.turn.order.request.occasion
+    text, occasion = _ECHOED_HEADER.sub("", reply.text.strip()), scene.turn.order.request.occasion
     if occasion in ("group", "routine", "check") and text.strip(".*`\"' ").upper() == PASS:
         end(scene, "answered", "The check ran, and found nothing to report." if occasion == "check" else None)
         return

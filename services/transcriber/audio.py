@@ -15,7 +15,8 @@ Samples = NDArray[np.float32]
 
 RATE = 16_000
 _WINDOW, _FRAME, _HOP = 30 * RATE, 400, 160
-_SILENT_PEAK = 0.003
+_TENTH = RATE // 10
+_FAINTEST = 0.001
 # Other formats, such as playlists, can make the decoder open files and addresses.
 _FORMATS = {"format_whitelist": "aac,aiff,amr,flac,matroska,mov,mp3,ogg,wav", "protocol_whitelist": "none"}
 
@@ -37,16 +38,21 @@ def samples(recording: bytes) -> Samples:
 
 
 def is_silent(window: Samples) -> bool:
-    """Whisper invents words for silence."""
-    return not len(window) or float(np.abs(window).max()) < _SILENT_PEAK
+    """Whisper invents words for silence and for steady noise. Speech rises and falls."""
+    loudness = _loudness(window)
+    return not len(loudness) or loudness.max() < max(_FAINTEST, 1.5 * loudness.min())
+
+
+def _loudness(stretch: Samples) -> NDArray[Any]:
+    """Of each whole tenth of a second."""
+    return np.asarray(stretch[: len(stretch) // _TENTH * _TENTH].reshape(-1, _TENTH).std(axis=1))
 
 
 def windows(whole: Samples) -> Iterator[Samples]:
     """Each ends at the quietest tenth of a second in its last five, so that no word is cut in two."""
-    tenth = RATE // 10
     while len(whole) > _WINDOW:
-        loudness = np.abs(whole[_WINDOW - 5 * RATE : _WINDOW]).reshape(-1, tenth).sum(axis=1)
-        end = _WINDOW - 5 * RATE + int(loudness.argmin()) * tenth + tenth // 2
+        start = _WINDOW - 5 * RATE
+        end = start + int(_loudness(whole[start:_WINDOW]).argmin()) * _TENTH + _TENTH // 2
         yield whole[:end]
         whole = whole[end:]
     yield whole

@@ -209,3 +209,15 @@ async def test_unverified_words_make_a_change_wait_for_the_asker(start, office, 
     else:
         server.say(office.general, office.nina, re.search(r"!approve A-\w+", question.text)[0], thread=root)
     await office.hears("Pay Eve", server.dm(office.sam))
+
+
+@pytest.mark.parametrize("platform_name", ["rocketchat"])
+async def test_odd_input_costs_no_other_message(start, office, server, caplog):
+    await start()
+    server.say_encrypted(server.add_room("vault", office.nina, private=True), office.nina)
+    server.send_raw("not JSON")
+    office.dm(office.nina, "x" * (limits.TEXT_CHARS + 1))
+    office.dm(office.nina, "hello")
+    await office.hears("Echo: hello")
+    assert office.texts()[0].startswith("That is longer than")
+    assert "Turn off its encryption" in caplog.text and "Not listening" not in caplog.text

@@ -3,9 +3,9 @@ import unicodedata
 from hypothesis import given
 from hypothesis import strategies as st
 
-from services.encoding import encoder
 from services.tools.kits.knowledge import articles
 from services.tools.kits.knowledge.pages import PASSAGE_CHARS, passages
+from services.tools.kits.knowledge.vectors import Vectors
 from tests.support.agents import result_of
 
 LEAVE = "# Time off\nEveryone gets 26 days of paid holiday a year.\n\nAsk Zoë first."
@@ -27,8 +27,9 @@ async def test_pages_are_found_by_words_and_by_meaning_and_named(equipped, pages
 
 
 async def test_only_an_edited_page_is_encoded_again_even_after_a_restart(equipped, pages, monkeypatch):
-    encoded, real = [], encoder.Encoder
-    monkeypatch.setattr(encoder, "Encoder", lambda at: lambda text: encoded.append(text) or real(at)(text))
+    encoded, load = [], Vectors._encoder.func
+    spy = property(lambda vectors: lambda text: encoded.append(text) or load(vectors)(text))
+    monkeypatch.setattr(Vectors, "_encoder", spy)
     for name in ("a", "b", "c"):
         (pages / f"{name}.md").write_text(f"Parking rule {name}: use level one.")
     fleet = await equipped()

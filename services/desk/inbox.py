@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from bus.views import Index
-from services.desk import approvals, board, handoffs
+from schemas.errors import FleetError
+from schemas.events.chat import PairingRequested
+from services.desk import approvals, board, handoffs, pairing
 from services.desk.board import SHOWN, Card
 from services.desk.caller import Caller
+from services.views.guests import PENDING
 from services.views.handoffs import index
 
 
@@ -15,20 +18,34 @@ class Inbox:
     cards: dict[str, list[Card]]
     """The handoffs to `approve`, to `work` on and to `close`. Oldest first, so a new one moves no button."""
     tools: list[dict[str, Any]]
+    pairings: list[PairingRequested]
 
     @property
     def size(self) -> int:
-        return sum(map(len, self.cards.values())) + len(self.tools)
+        return sum(map(len, self.cards.values())) + len(self.tools) + len(self.pairings)
 
 
 async def read(caller: Caller) -> Inbox:
     cards = {kind: await _oldest(caller, indexes) for kind, indexes in _waiting(caller).items()}
-    return Inbox(cards, await approvals.waiting(caller, SHOWN))
+    return Inbox(cards, await approvals.waiting(caller, SHOWN), await strangers(caller))
 
 
 async def size(caller: Caller) -> int:
     counts = await board.sizes(caller, [each for indexes in _waiting(caller).values() for each in indexes])
-    return sum(counts) + len(await caller.bus.highest(approvals.indexes(caller), None, SHOWN))
+    tools = await caller.bus.highest(approvals.indexes(caller), None, SHOWN)
+    return sum(counts) + len(tools) + len(await strangers(caller))
+
+
+async def strangers(caller: Caller) -> list[PairingRequested]:
+    """Those who ask to be let in, for an admin. Only `limits.PAIRINGS` can wait at once."""
+    pending = await caller.bus.all(PENDING) if caller.admin else {}
+    return sorted(pending.values(), key=lambda request: request.expires)
+
+
+async def let_in(caller: Caller, code: str) -> dict[str, Any]:
+    if not caller.admin:
+        raise FleetError("Only an admin may let someone in.", "forbidden")
+    return await pairing.approve(caller, code)
 
 
 def _waiting(caller: Caller) -> dict[str, list[Index]]:

@@ -9,7 +9,7 @@ from aiohttp import web
 from schemas import limits
 from schemas.errors import FleetError, suggestion
 from schemas.events.jobs import JobVerb
-from services.desk import adoption, approvals, jobs, letters, memories, organisation, status
+from services.desk import adoption, approvals, inbox, jobs, letters, memories, organisation, status
 from services.desk.changes import Changes, Watcher
 from services.desk.requests import Id, NewJob, Request, Text
 from services.profiles import catalog, making
@@ -88,6 +88,11 @@ async def list_approvals(request: web.Request) -> web.Response:
 async def answer_approval(request: web.Request) -> web.Response:
     granted = request.match_info["verb"] == "approve"
     return reply(await approvals.answer(request[CALLER], request.match_info["id"], granted=granted))
+
+
+@routes.post("/api/pairings/{code}/approve")
+async def approve_pairing(request: web.Request) -> web.Response:
+    return reply(await inbox.let_in(request[CALLER], request.match_info["code"]))
 
 
 @routes.get("/api/jobs")

@@ -11,7 +11,8 @@ from bus import live
 from schemas.envelope import Event
 from schemas.errors import FleetError
 from schemas.events.operations import WorkFailed
-from services.desk import sign_in
+from schemas.events.turns import TurnRequested
+from services.desk import pairing, sign_in
 from services.desk.changes import Changes, Watcher
 from services.web.server import application, listening
 from tests.standins.model import Calls
@@ -213,6 +214,38 @@ async def test_a_tool_call_is_answered_from_the_inbox(staffed):
     assert "Tea, never" not in await page(sam, "/agents/support")
     (await nina.post(f"/api/memories/{memory}/forget")).expect(200)
     assert "Tea, never" not in await page(nina, "/agents/support")
+
+
+async def test_only_an_admin_sees_and_lets_in_a_stranger(start_fleet):
+    fleet = await start_fleet(workers=["web", "handoff"])
+    sam, marta = await fleet.as_people("sam", "marta")
+    await pairing.offer(fleet.bus, "slack", "U1", MARKUP, "slack:D1", "first")
+    code = (await fleet.event("pairing.requested")).data.code
+
+    assert code in (inbox := await page(marta, "/inbox")) and MARKUP not in inbox
+    assert code not in await page(sam, "/inbox")
+    (await sam.post(f"/api/pairings/{code}/approve")).expect(403)
+    assert (await marta.post(f"/api/pairings/{code}/approve")).expect(200)["status"] == "approved"
+    assert code not in await page(marta, "/inbox")
+
+
+async def test_a_person_who_comes_on_another_day_is_returning(start_fleet):
+    fleet = await start_fleet(workers=["web", "handoff"])
+    now = await fleet.bus.now()
+    for number, (person, days_ago) in enumerate(
+        [("sam", 3), ("sam", 3), ("olga", 3), ("sam", 1), ("nina", 1)]
+    ):
+        turn = TurnRequested(dialogue=f"tech|{person}~chat", occasion="message")
+        sent = f"{now - days_ago * 86_400_000}-0"
+        await fleet.bus.publish(Event(turn, "T-1", "worker:router", person, cause=sent), once=str(number))
+
+    report = await page(fleet.operator, "/api/adoption")
+
+    days = [
+        (day["people"], day["returning"], day["requests"]) for day in report["periods"] if day["requests"]
+    ]
+    assert days == [(2, 0, 3), (2, 1, 2)]
+    assert (report["total"]["people"], report["total"]["returning"]) == (3, 1)
 
 
 async def test_a_dead_letter_is_retried_by_an_admin(fleet):

@@ -56,7 +56,7 @@ async def search(
     """Newest first: those with this id, or with all of these words in their title and ticket."""
     words, statuses = words_in(text), statuses or STATUSES
     if words:
-        _, rarest = min(zip(await sizes(caller, [*map(titled, words)]), words, strict=True))
+        _, rarest = min(zip(await _sizes_in_redis(caller, [*map(titled, words)]), words, strict=True))
         sources = [titled(rarest)]
     else:
         sources = [index(scope, status) for scope in _scopes(caller, department) for status in statuses]
@@ -87,7 +87,8 @@ async def cards(caller: Caller, found: Sequence[Handoff]) -> list[Card]:
     ]
 
 
-async def sizes(caller: Caller, indexes: Sequence[Index]) -> list[int]:
+async def _sizes_in_redis(caller: Caller, indexes: Sequence[Index]) -> list[int]:
+    """Enough to choose between them, and quicker than counting what has been archived."""
     pipeline = caller.bus.redis.pipeline(transaction=False)
     for each in indexes:
         pipeline.zcard(caller.bus.keys.view(each.name))

@@ -1,5 +1,6 @@
 """A person's conversations with one agent, one group or the front desk."""
 
+import asyncio
 from typing import Any
 
 from schemas.wiring import conversation_listing
@@ -15,11 +16,10 @@ _TITLE_CHARS = 80
 
 async def recent(caller: Caller, addressed: str) -> list[dict[str, Any]]:
     """Each is titled by its first words. `addressed` is empty for the front desk."""
-    bus = caller.bus
-    pipeline = bus.redis.pipeline(transaction=False)
-    for name, _ in await bus.highest([conversations(caller.actor, addressed)], None, _LISTED):
-        pipeline.lindex(bus.keys.view(conversation_listing(name)), 0)
-    openings: list[Any] = await bus.log.get(filter(None, await pipeline.execute()))
+    log = caller.bus.log
+    newest = await caller.bus.highest([conversations(caller.actor, addressed)], None, _LISTED)
+    firsts = await asyncio.gather(*(log.ids(conversation_listing(name), 0, 0) for name, _ in newest))
+    openings: list[Any] = await log.get(first for ids in firsts for first in ids)
     return [
         {"id": event.data.conversation, "title": event.data.text[:_TITLE_CHARS], "time": event.time}
         for event in openings

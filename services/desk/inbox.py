@@ -31,7 +31,9 @@ async def read(caller: Caller) -> Inbox:
 
 
 async def size(caller: Caller) -> int:
-    counts = await board.sizes(caller, [each for indexes in _waiting(caller).values() for each in indexes])
+    counts = await caller.bus.records.sizes(
+        [each for indexes in _waiting(caller).values() for each in indexes]
+    )
     tools = await caller.bus.highest(approvals.indexes(caller), None, SHOWN)
     return sum(counts) + len(tools) + len(await strangers(caller))
 

@@ -6,7 +6,6 @@ from datetime import timedelta
 from typing import Any
 
 from schemas.wiring import agent_queue
-from services.desk.board import sizes
 from services.desk.caller import Caller
 from services.views.adoption import UNFINISHED, day_at, flows, overdue
 from services.views.handoffs import index
@@ -76,7 +75,7 @@ async def _loads(caller: Caller, names: list[str]) -> dict[str, Load]:
     indexes = [
         each for name in names for each in (*(index(f"to:{name}", s) for s in UNFINISHED), overdue(name))
     ]
-    counted = iter(await sizes(caller, indexes))
+    counted = iter(await caller.bus.records.sizes(indexes))
     return {
         name: Load(blocked, blocked + ready + running, late)
         for name, blocked, ready, running, late in zip(names, *[counted] * 4, strict=True)

@@ -12,6 +12,7 @@ from schemas.envelope import Event
 from schemas.errors import FleetError
 from schemas.events.operations import WorkFailed
 from schemas.events.turns import TurnRequested
+from services.cli.records.keeper import archive_older
 from services.desk import pairing, sign_in
 from services.desk.changes import Changes, Watcher
 from services.web.server import application, listening
@@ -130,6 +131,18 @@ async def test_search_finds_old_handoffs_by_word_ticket_and_id(fleet):
     assert await found("/board?q=printer&status=ended") == await found("/board?q=?") == []
     assert len(await found("/board?q=printer")) == 50
     assert len(await found("/board?q=printer&cursor=12")) == 11
+
+
+async def test_pages_still_show_what_has_been_archived(fleet):
+    sam = await fleet.as_person("sam")
+    await sam.ask(FOR_TECH)
+    await fleet.idle()
+
+    assert await archive_older(fleet.bus, 0)
+
+    for path in ("/chat", "/board?q=crashes", "/handoffs/H-1", "/trails/H-1"):
+        assert FOR_TECH in await page(sam, path)
+    assert (await page(fleet.operator, "/api/adoption"))["total"]["requests"] == 1
 
 
 async def test_the_org_chart_counts_flows_and_overdue_work(start_fleet):

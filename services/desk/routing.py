@@ -21,6 +21,7 @@ from services.desk.caller import Caller, iso, new_trail
 from services.views.examples import (
     ANY,
     CHANGES,
+    ERASURES,
     GUESSED_AT,
     GUESSES,
     VERDICTS,
@@ -70,7 +71,7 @@ async def texts(bus: Bus, records: Mapping[str, Example | Guess]) -> dict[str, s
 
 
 async def stored_examples(bus: Bus) -> dict[str, Example]:
-    shards = [await bus.all(shard(name)) for name in await bus.all(CHANGES) if name != ANY]
+    shards = [await bus.all(shard(name)) for name in await bus.all(CHANGES) if name not in (ANY, ERASURES)]
     return {key: example for each in shards for key, example in each.items()}
 
 

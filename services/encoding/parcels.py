@@ -9,13 +9,26 @@ from bus.keys import Keys
 
 PATIENCE_S = 15
 
-
-def pack(vector: NDArray[np.float32]) -> str:
-    return b64encode(vector.astype("<f2").tobytes()).decode()
+_SCALE = 32_000
 
 
-def unpack(packed: str) -> NDArray[np.float16]:
-    return np.frombuffer(b64decode(packed), "<f2")
+def compact(vectors: NDArray[np.float32]) -> bytes:
+    """Two bytes a number: whole ones, which turn back into floats far sooner than half-floats do."""
+    return np.rint(vectors * _SCALE).astype("<i2").tobytes()
+
+
+def expand(compacted: bytes, rows: int) -> NDArray[np.float32]:
+    vectors = np.frombuffer(compacted, "<i2").astype(np.float32).reshape(rows, -1)
+    vectors /= _SCALE
+    return vectors
+
+
+def pack(vectors: NDArray[np.float32]) -> str:
+    return b64encode(compact(vectors)).decode()
+
+
+def unpack(packed: str) -> bytes:
+    return b64decode(packed)
 
 
 def texts_key(keys: Keys, request: str) -> str:

@@ -13,6 +13,7 @@ from services.router.gist import words
 Terms = NDArray[np.uint16]
 
 _BUCKETS = 4096
+_SLICE = 512
 _SHARPNESS = 2.5
 _WORDS_WEIGHT = 0.5
 """Shared rare words catch what an encoder misses, such as a company's own names for things."""
@@ -34,18 +35,22 @@ class Head:
 
     @classmethod
     def fit(cls, vectors: Matrix, rows: Sequence[Terms], labels: NDArray[np.intp]) -> "Head":
-        bags = np.zeros((len(rows), _BUCKETS), np.float32)
-        bags[np.repeat(np.arange(len(rows)), [len(row) for row in rows]), np.concatenate(rows)] = 1
-        rarity = np.log((len(rows) + 1) / (bags.sum(axis=0) + 0.5))
-        bags *= rarity
-        bags /= np.sqrt(np.einsum("ij,ij->i", bags, bags))[:, None] + 1e-9
-        kernel = _kernel(vectors, vectors) + _WORDS_WEIGHT * (bags @ bags.T)
+        places, present = np.repeat(np.arange(len(rows)), [len(row) for row in rows]), np.concatenate(rows)
+        rarity = np.log((len(rows) + 1) / (np.bincount(present, minlength=_BUCKETS) + 0.5), dtype=np.float32)
+        values = rarity[present] / np.sqrt(np.bincount(places, rarity[present] ** 2))[places]
+        kernel = _kernel(vectors, vectors)
+        # A slice of the words at a time, to keep memory low.
+        for start in range(0, _BUCKETS, _SLICE):
+            bags, inside = np.zeros((len(rows), _SLICE), np.float32), present // _SLICE == start // _SLICE
+            bags[places[inside], present[inside] - start] = values[inside]
+            kernel += _WORDS_WEIGHT * (bags @ bags.T)
         kernel[np.diag_indices(len(rows))] += _PENALTY
         inverse, sizes = np.linalg.inv(kernel), np.bincount(labels)
         targets = np.diag(sizes.mean() / sizes).astype(np.float32)[labels]
         weights = inverse @ targets
-        held_out = targets - weights / inverse.diagonal()[:, None]
-        return cls(vectors, rarity, weights, _WORDS_WEIGHT * (bags.T @ weights), held_out)
+        by_term = np.zeros((_BUCKETS, len(sizes)), np.float32)
+        np.add.at(by_term, present, _WORDS_WEIGHT * values[:, None] * weights[places])
+        return cls(vectors, rarity, weights, by_term, targets - weights / inverse.diagonal()[:, None])
 
     def __call__(self, vectors: Matrix, texts: Sequence[str]) -> Matrix:
         votes = _kernel(vectors, self.vectors) @ self.by_vector

@@ -25,11 +25,11 @@ from services.router.gist import gist, words
 from services.router.lessons import Lesson, Lessons, wording
 from services.router.ranking import LONGEST_CHARS, Ranker
 from services.router.scoring import Claims, Scorer
-from services.views.examples import ANY, CHANGES, Example, shard
+from services.views.examples import ANY, CHANGES, ERASURES, Example, shard
 
 _PATIENCE_S = 2
 """How long messages wait for many new examples, before they go on with those known so far."""
-_SHARDS_AT_ONCE = 8
+_SHARDS_AT_ONCE = 4
 _QUICK_FIT = 200
 _DRIFT = 0.05
 _REST_S = 1
@@ -89,12 +89,16 @@ class Syllabus:
         self.touched: set[str] = set()
         """The departments whose examples have changed; whoever acts on it clears it."""
         self._bus, self.vectors = bus, Vectors(bus, embedder)
+        self._erasures = 0
         self._counts: dict[str, int] = {}
         self._shards: dict[str, dict[str, int]] = {}
 
     async def catch_up(self) -> None:
         counts = await self._bus.all(CHANGES)
-        total = counts.pop(ANY, 0)
+        total, erasures = counts.pop(ANY, 0), counts.pop(ERASURES, 0)
+        if erasures != self._erasures:
+            self._shards = {name: dict.fromkeys(stamps, 0) for name, stamps in self._shards.items()}
+            self._counts, self._erasures = {}, erasures
         moved = iter([name for name, count in counts.items() if count != self._counts.get(name)])
         while names := list(islice(moved, _SHARDS_AT_ONCE)):
             await self._read(names)
@@ -108,9 +112,12 @@ class Syllabus:
         fresh = await self._lessons(
             {key: each for key, each in stored.items() if known.get(key) != hash(each)}
         )
-        gone = [lesson for key in known.keys() - stored.keys() if (lesson := self.lessons.by_id.get(key))]
-        await self.vectors.drop(gone)
-        for key, lesson in (fresh | {each.id: None for each in gone}).items():
+        fresh |= dict.fromkeys(known.keys() - stored.keys())
+        before = [(self.lessons.by_id.get(key), lesson) for key, lesson in fresh.items()]
+        await self.vectors.drop(
+            [old for old, new in before if old and not (new and new.wording == old.wording)]
+        )
+        for key, lesson in fresh.items():
             self.touched |= self.lessons.put(key, lesson)
         for name, examples in shards.items():
             self._shards[name] = {key: hash(each) for key, each in examples.items()}

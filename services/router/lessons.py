@@ -5,12 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
 from schemas.charter import Charter
 from schemas.routing import EXAMPLES, OWN_WORD_EXAMPLES
 from services.desk.routing import current_name
+from services.encoding.parcels import expand
 from services.router.embedding import Matrix
 from services.router.gist import words
 from services.router.head import Terms, terms
@@ -27,11 +25,11 @@ class Lesson:
     own_word_of: str | None
     """The requester, if nobody else has confirmed it."""
     wording: str
-    vector: NDArray[np.float16]
+    vector: bytes
     terms: Terms
 
     @classmethod
-    def of(cls, key: str, example: Example, text: str, vector: NDArray[np.float16]) -> "Lesson":
+    def of(cls, key: str, example: Example, text: str, vector: bytes) -> "Lesson":
         own_word_of = example.by if example.by == example.requester else None
         return cls(key, example.department, example.at, own_word_of, wording(text), vector, terms(text))
 
@@ -102,5 +100,5 @@ class Lessons:
 def _shelf(lessons: list[Lesson]) -> Shelf | None:
     if not lessons:
         return None
-    vectors = np.concatenate([each.vector for each in lessons], dtype=np.float32)
-    return Shelf(vectors.reshape(len(lessons), -1), [each.terms for each in lessons])
+    vectors = expand(b"".join(each.vector for each in lessons), len(lessons))
+    return Shelf(vectors, [each.terms for each in lessons])

@@ -1,5 +1,6 @@
 """Who owns a request, and whether that is certain enough to act on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -66,12 +67,13 @@ class Ranker:
         vectors = self.embedder.encode([text or "?"])
         scores = self.scorer(vectors, [text])[0]
         places = np.argsort(-scores, kind="stable")[:CHOICES].tolist()
-        disowned = {names[at]: phrase for at in range(len(names)) if (phrase := self._disowning(vectors, at))}
+        likeness = self.scorer.claims.owns @ vectors[0]
+        disowned = {names[place]: phrase for place, phrase in self._refusals(vectors, likeness)}
         return Ranking(
-            tuple(self._candidate(vectors, place, float(scores[place])) for place in places),
+            tuple(self._candidate(likeness, place, float(scores[place])) for place in places),
             self._doubt(text, scores[places], is_disowned=names[places[0]] in disowned),
             disowned,
-            bool(scores[places[0]] - self.scorer.by_phrases(vectors, places[0])[0] > _EXAMPLES_DECIDE),
+            bool(scores[places[0]] - self.scorer.by_phrases(vectors)[0, places[0]] > _EXAMPLES_DECIDE),
         )
 
     def _doubt(self, text: str, best: Matrix, *, is_disowned: bool) -> Doubt | None:
@@ -98,20 +100,19 @@ class Ranker:
         is_claimed = (scores.max(axis=1) >= _NEAR) & (margins(scores) >= self.scorer.fit.sure_margin)
         return len(set(scores.argmax(axis=1)[is_claimed])) > 1
 
-    def _disowning(self, vectors: Matrix, place: int) -> str | None:
+    def _refusals(self, vectors: Matrix, likeness: Matrix) -> Iterator[tuple[int, str]]:
         """Examples have no say here: the charter's refusal stands until the charter changes."""
         claims = self.scorer.claims
-        against = claims.disowns[place] @ vectors[0]
-        if not len(against) or against.max() < _NEAR:
-            return None
-        bar = min((claims.owns[place] @ vectors[0]).max() - _DISOWNED_WITHIN, _PLAIN_MATCH)
-        phrases = list(self.charter.departments.values())[place].does_not_own
-        return phrases[int(against.argmax())] if against.max() >= bar else None
+        against = claims.disowns @ vectors[0]
+        for row in np.flatnonzero(against >= _NEAR):
+            place, phrase = claims.refusals[row]
+            if against[row] >= min(likeness[claims.rows_of(place)].max() - _DISOWNED_WITHIN, _PLAIN_MATCH):
+                yield place, phrase
 
-    def _candidate(self, vectors: Matrix, place: int, score: float) -> Candidate:
+    def _candidate(self, likeness: Matrix, place: int, score: float) -> Candidate:
         """The phrase is always the charter's, so no example's words can reach another person."""
         name, department = list(self.charter.departments.items())[place]
-        closest = department.owns[int((self.scorer.claims.owns[place] @ vectors[0]).argmax())]
+        closest = department.owns[int(likeness[self.scorer.claims.rows_of(place)].argmax())]
         return Candidate(department=name, score=round(score, 4), phrase=closest)
 
     @cached_property

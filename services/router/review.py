@@ -9,10 +9,9 @@ from schemas.charter import Charter
 from schemas.errors import FleetError, suggestion
 from services.desk import routing
 from services.desk.caller import Caller
-from services.router.embedding import Embedder, Matrix, key_holder
+from services.router.embedding import Embedder, key_holder
 from services.router.gist import words
 from services.router.ranking import Ranker
-from services.router.scoring import Claims
 
 REPLAYED = 2000
 
@@ -69,13 +68,10 @@ def _direction(was: str | None, would_be: str | None, sent: str | None) -> str |
 
 class _Likeness:
     def __init__(self, charter: Charter, embedder: Embedder | None) -> None:
-        self._vectors: dict[str, Matrix] = {}
-        if embedder:
-            claims = Claims.of(charter, embedder.encode)
-            for each, owns, disowns in zip(
-                charter.departments.values(), claims.owns, claims.disowns, strict=True
-            ):
-                self._vectors |= dict(zip((*each.owns, *each.does_not_own), (*owns, *disowns), strict=True))
+        phrases = [
+            phrase for each in charter.departments.values() for phrase in (*each.owns, *each.does_not_own)
+        ]
+        self._vectors = dict(zip(phrases, embedder.encode(phrases), strict=True)) if embedder else {}
 
     def __call__(self, one: str, other: str) -> float:
         if self._vectors:

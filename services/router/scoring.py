@@ -25,7 +25,7 @@ _FAIR_SHARE = (10, 50)
 _HEAD_WEIGHT = 0.5
 _HEAD_FROM = 3
 _HEAD_HALF_TRUSTED_AT = 5
-_HEAD_ROWS = 1000
+_HEAD_ROWS = 700
 _HEAD_PHRASES = 20
 _ERRORS = 0.03
 _ITSELF = 0.999
@@ -33,21 +33,33 @@ _ITSELF = 0.999
 
 @dataclass(frozen=True)
 class Claims:
-    """A charter's phrases as vectors, a matrix for each department."""
+    """A charter's phrases as vectors, in the charter's order."""
 
     charter: Charter
-    owns: list[Matrix]
-    disowns: list[Matrix]
-    handicaps: list[Matrix]
+    owns: Matrix
+    starts: NDArray[np.intp]
+    """Where each department's phrases start in `owns`, and then where the last one's end."""
+    handicaps: Matrix
+    refusals: list[tuple[int, str]]
+    """The department's place and the phrase, for each row of `disowns`."""
+    disowns: Matrix
 
     @classmethod
     def of(cls, charter: Charter, encode: Encode) -> "Claims":
-        lists = [texts for each in charter.departments.values() for texts in (each.owns, each.does_not_own)]
-        vectors = encode([text for texts in lists for text in texts])
-        split = np.split(vectors, np.cumsum([len(texts) for texts in lists])[:-1])
-        centre = np.vstack(split[::2]).mean(axis=0)
-        handicaps = [_VAGUENESS * (each - centre) @ centre for each in split[::2]]
-        return cls(charter, split[::2], split[1::2], handicaps)
+        departments = charter.departments.values()
+        owned = [phrase for each in departments for phrase in each.owns]
+        refusals = [(place, phrase) for place, each in enumerate(departments) for phrase in each.does_not_own]
+        owns, disowns = np.split(encode([*owned, *(phrase for _, phrase in refusals)]), [len(owned)])
+        starts, centre = np.cumsum([0, *(len(each.owns) for each in departments)]), owns.mean(axis=0)
+        return cls(charter, owns, starts, _VAGUENESS * (owns - centre) @ centre, refusals, disowns)
+
+    def rows_of(self, place: int) -> slice:
+        return slice(self.starts[place], self.starts[place + 1])
+
+    def pull(self, vectors: Matrix) -> Matrix:
+        """Each department's term of the soft maximum, from its phrases."""
+        pulls = np.exp((vectors @ self.owns.T - self.handicaps) / _SOFTNESS)
+        return np.add.reduceat(pulls, self.starts[:-1], axis=1)
 
 
 @dataclass(frozen=True)
@@ -72,8 +84,8 @@ class Scorer:
         scores, head = self._nearness(vectors), self.fit.head
         return _with_votes(scores, head(vectors, texts), self.fit) if head else scores
 
-    def by_phrases(self, vectors: Matrix, place: int) -> Matrix:
-        return _soft_maximum(self._phrase_likeness(vectors, place))
+    def by_phrases(self, vectors: Matrix) -> Matrix:
+        return _soft_maximum(self.claims.pull(vectors))
 
     @cached_property
     def counts(self) -> list[int]:
@@ -103,30 +115,27 @@ class Scorer:
         return [self.shelves.get(name) for name in self.claims.charter.departments]
 
     @cached_property
-    def _handicaps(self) -> list[float]:
+    def _weights(self) -> list[float]:
         """Examples beyond a fair share add detail, and no weight: no department may swamp the rest."""
         fair = np.clip(median(self.counts), *_FAIR_SHARE)
-        return [float(_EXAMPLE_HANDICAP + _SOFTNESS * np.log(max(1, count / fair))) for count in self.counts]
-
-    def _phrase_likeness(self, vectors: Matrix, place: int) -> Matrix:
-        return vectors @ self.claims.owns[place].T - self.claims.handicaps[place]
+        return [float(np.exp(-_EXAMPLE_HANDICAP / _SOFTNESS) / max(1, count / fair)) for count in self.counts]
 
     def _nearness(self, vectors: Matrix, *, held_out: bool = False) -> Matrix:
-        columns = []
+        pulls, sharpened = self.claims.pull(vectors), vectors.T / _SOFTNESS
         for place, shelf in enumerate(self._in_order):
-            likeness = self._phrase_likeness(vectors, place)
             if shelf:
-                cosines = vectors @ shelf.vectors.T
+                likeness = shelf.vectors @ sharpened
                 if held_out:
-                    cosines[cosines > _ITSELF] = -1
-                likeness = np.hstack([likeness, cosines - self._handicaps[place]])
-            columns.append(_soft_maximum(likeness))
-        return np.stack(columns, axis=1)
+                    likeness[likeness > _ITSELF / _SOFTNESS] = -np.inf
+                pulls[:, place] += self._weights[place] * np.exp(likeness).sum(axis=0)
+        return _soft_maximum(pulls)
 
     def _head(self, taught: list[int], samples: list[Shelf]) -> Head:
         phrases = [each.owns[:_HEAD_PHRASES] for each in self.claims.charter.departments.values()]
         parts = samples + [
-            Shelf(self.claims.owns[place][:_HEAD_PHRASES], list(map(terms, phrases[place])))
+            Shelf(
+                self.claims.owns[self.claims.rows_of(place)][:_HEAD_PHRASES], list(map(terms, phrases[place]))
+            )
             for place in taught
         ]
         labels = np.repeat(np.tile(np.arange(len(taught)), 2), [len(part.terms) for part in parts])
@@ -139,9 +148,8 @@ def margins(scores: Matrix) -> Matrix:
     return ordered[:, -1] - ordered[:, -2:][:, 0]
 
 
-def _soft_maximum(likeness: Matrix) -> Matrix:
-    maximum: Matrix = _SOFTNESS * np.log(np.exp(likeness / _SOFTNESS).sum(axis=1))
-    return maximum
+def _soft_maximum(pulls: Matrix) -> Matrix:
+    return np.multiply(_SOFTNESS, np.log(pulls), dtype=np.float32)
 
 
 def _with_votes(scores: Matrix, votes: Matrix, fit: Fit) -> Matrix:

@@ -12,6 +12,7 @@ from schemas.envelope import Event, position, short_id
 from schemas.events import handoffs
 from schemas.events.examples import ExamplesForgotten, ExamplesTaught, OwnerSuggested
 from schemas.events.handoffs import HandoffEvent
+from schemas.events.operations import TextErased
 from services.views.handoffs import HANDOFFS
 from services.views.spending import TOKENS_USED, day_of
 
@@ -52,6 +53,8 @@ class Verdict:
 CHANGES = Tally("examples:changes")
 """For each shard, and for `ANY`: a replica reads again only the shards whose count has moved."""
 ANY = "any"
+ERASURES = "erasures"
+"""When this count moves, any example's text may be gone."""
 GUESSES = Table("examples:guesses", Guess)
 GUESSED_AT = Index("examples:guessed")
 VERDICTS = Table("examples:verdicts", Verdict)
@@ -104,6 +107,11 @@ def _evolve(state: State, event: Event[Any]) -> None:
         case ExamplesForgotten():
             for example_id in data.examples:
                 _put(state, example_id, None)
+        case TextErased():
+            state.add(CHANGES, ERASURES, 1)
+            state.add(CHANGES, ANY, 1)
+            if data.message:
+                _put(state, id_of(data.message), None)
         case OwnerSuggested(day=str(day)):
             state.add(TOKENS_USED, day_of(data.profile, day), data.tokens)
         case handoffs.HandoffEscalated():
@@ -117,6 +125,7 @@ VIEW = View(
         ExamplesTaught,
         ExamplesForgotten,
         OwnerSuggested,
+        TextErased,
         handoffs.HandoffEscalated,
         handoffs.HandoffRejected,
         *_CONFIRMATIONS,

@@ -8,8 +8,10 @@ import pytest
 import yaml
 
 from schemas.charter import Charter
+from schemas.envelope import Event
 from schemas.errors import FleetError
 from schemas.events.examples import Taught
+from schemas.events.operations import TextErased
 from services.cli.routing import what_if
 from services.desk import routing
 from services.router import lessons
@@ -76,6 +78,16 @@ async def test_a_reassignment_corrects_it_and_a_rejection_retracts_that(fleet, n
     assert "Handed to Finance" in await nina.ask(JARGON)
 
     await fleet.operator.do("reject", "H-1", note="Not ours")
+
+    assert QUESTION in await nina.ask(JARGON)
+
+
+async def test_an_erased_message_is_no_example_any_more(fleet, nina):
+    await pick(nina, JARGON, "office")
+    assert "Handed to Office" in await nina.ask(JARGON)
+
+    erased = TextErased(message=(await fleet.event("message.received")).id)
+    await fleet.bus.publish(Event(erased, "T-erasure", "operator"), once="erasure")
 
     assert QUESTION in await nina.ask(JARGON)
 

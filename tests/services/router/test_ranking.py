@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from schemas.charter import Charter
 from schemas.routing import OWN_WORD_EXAMPLES
+from services.encoding.parcels import compact
 from services.router.evaluation import lessons_of
 from services.router.gist import gist
 from services.router.head import terms
@@ -93,12 +94,16 @@ def test_a_history_of_mistakes_makes_it_ask_more(embedder):
 
 
 def lesson(number, department="tech", own_word_of=None, wording=None):
-    vector = np.array([number], np.float16)
+    vector = compact(np.array([number / 100]))
     return Lesson(str(number), department, number, own_word_of, wording or str(number), vector, terms(""))
 
 
 def counted(lessons):
-    return {name: shelf.vectors[:, 0].tolist() for name, shelf in lessons.shelves(ACME).items() if shelf}
+    return {
+        name: np.rint(100 * shelf.vectors[:, 0]).tolist()
+        for name, shelf in lessons.shelves(ACME).items()
+        if shelf
+    }
 
 
 def test_one_persons_own_word_is_bounded_and_never_overrules_anothers_decision():

@@ -115,3 +115,27 @@ class Toolkits(Section, frozen=True):
         if self.youtrack and project_of(ticket_id) in self.youtrack.projects:
             return self.youtrack.link(ticket_id.upper())
         return None
+
+
+BUILT_IN = {
+    "core": (
+        *(
+            "handoff_task",
+            "complete_handoff",
+            "ask_requester",
+            "get_handoff",
+            "comment_handoff",
+            "close_handoff",
+        ),
+        *("remember", "forget", "load_skill", "send_file"),
+    ),
+    "cron": ("schedule_job", "list_jobs", "change_job"),
+    "dm": ("send_dm",),
+}
+"""The kits that need no entry under `tools`. Their names are here so that a charter can be checked."""
+
+
+def spellings(kit: str, tool: str) -> set[str]:
+    """What a profile may write to mean this tool."""
+    name = tool.lower()
+    return {kit, name, f"{kit}.{name}", f"{kit}.{name.removeprefix(f'{kit}_')}"}

@@ -20,6 +20,7 @@ VERBS: tuple[Verb, ...] = get_args(Verb)
 
 class HandoffRequested(Body, frozen=True):
     type = "handoff.requested"
+    starts_work = True
     to: str
     title: str
     text: str = ""

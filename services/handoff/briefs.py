@@ -18,7 +18,7 @@ def work(charter: Charter, handoff: Handoff) -> str:
     return "\n".join(
         [
             f"{handoff.id} has been handed to you by {asker}: {handoff.title}",
-            *([f"Ticket: {handoff.ticket_id}"] if handoff.ticket_id else []),
+            *([f"Ticket: {handoff.ticket_url or handoff.ticket_id}"] if handoff.ticket_id else []),
             *(f"Intake rule: {rule}" for rule in handoff.intake),
             "Do the work, and end it with complete_handoff. If you need to know more, use ask_requester. "
             "If you end your turn with neither, it goes to a person. Its context and comments:",

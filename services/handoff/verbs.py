@@ -1,6 +1,6 @@
 """What may be done to a handoff, when, and by whom."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from bus.handlers import Output
@@ -10,7 +10,7 @@ from schemas.envelope import AnyEvent
 from schemas.errors import FleetError
 from schemas.events import handoffs as events
 from schemas.events.handoffs import OPEN, ChangeRequested, Status, Verb
-from services.handoff.outcomes import already_open, change, start_with
+from services.handoff.outcomes import Start, already_open, change, start_with
 from services.views.access import Viewer, is_agent
 from services.views.charters import CURRENT, current_charter
 from services.views.handoffs import HANDOFFS, Handoff
@@ -61,6 +61,8 @@ def requested(state: State, event: AnyEvent, request: ChangeRequested) -> list[O
         standing, next_verb = _STANDING[handoff.status]
         advice = f"The next step is: fleetbus handoff {next_verb} {handoff.id}"
         raise FleetError(f"{handoff.id} {standing}, so it cannot be {rule.done}. {advice}", "conflict")
+    if request.note and event.person != handoff.requester:
+        handoff = replace(handoff, others_steered=True)
     decided = {"status": rule.then} if rule.then else _effect(state, charter, handoff, request, event.time)
     said = {"note": request.note, "conversation": request.conversation}
     return change(event, event.actor, handoff, rule.event, **decided, **said)
@@ -69,7 +71,15 @@ def requested(state: State, event: AnyEvent, request: ChangeRequested) -> list[O
 def move(charter: Charter, handoff: Handoff, to: str, now: int) -> dict[str, Any]:
     chain = (*handoff.chain, to)
     arrival = {"chain": chain, "previous": handoff.to, "intake": charter.departments[to].intake}
-    return {**arrival, **start_with(charter, chain, handoff.requester, now)}
+    return {**arrival, **_start_again(charter, handoff, chain, now)}
+
+
+def _start_again(charter: Charter, handoff: Handoff, chain: tuple[str, ...], now: int) -> Start:
+    """An agent would act on other people's words with the requester's rights, so a person looks first."""
+    start = start_with(charter, chain, handoff.requester, now)
+    if handoff.others_steered and start["hold"] is None and start["to"] in charter.agents:
+        start["status"], start["hold"] = "blocked", "approval"
+    return start
 
 
 def _check_right(viewer: Viewer, handoff: Handoff, verb: Verb) -> None:
@@ -130,7 +140,7 @@ def _reopening(state: State, charter: Charter, handoff: Handoff, now: int) -> di
         if name and name not in charter.departments:
             raise FleetError(f"{handoff.id} cannot be reopened: '{name}' has left the charter.", "conflict")
     _check_no_twin(state, handoff, handoff.to)
-    start = start_with(charter, handoff.chain, handoff.requester, now)
+    start = _start_again(charter, handoff, handoff.chain, now)
     # What a person turned down never comes back without a person.
     overruled = handoff.status == "rejected" and start["hold"] is None
     return {**start, "status": "blocked", "hold": "approval"} if overruled else {**start}

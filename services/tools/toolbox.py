@@ -8,11 +8,13 @@ from contextlib import suppress
 
 from pydantic_core import to_json
 
+from bus.connection import persist
 from bus.core import Bus
 from schemas.charter import CORE_KIT, Profile
 from schemas.envelope import Event
 from schemas.errors import FleetError, suggestion
 from schemas.events.tools import ToolsOffered
+from schemas.toolkits import spellings
 from services.tools.tool import Tool
 from services.views.toolkits import KIT_VERSIONS
 
@@ -38,9 +40,10 @@ class Toolbox:
             started.set()
         specs = tuple(tool.spec for tool in self._kits[kit].values())
         version = hashlib.sha256(to_json(specs)).hexdigest()[:12]
-        if await self._bus.get(KIT_VERSIONS, kit) != version:
+        if await persist(lambda: self._bus.get(KIT_VERSIONS, kit)) != version:
             offer = Event(ToolsOffered(kit=kit, version=version, tools=specs), f"T-tools-{version}", ACTOR)
-            await self._bus.publish(offer, once=f"kit:{secrets.token_hex(8)}")
+            once = f"kit:{secrets.token_hex(8)}"
+            await persist(lambda: self._bus.publish(offer, once=once))
 
     async def find(self, profile: Profile, name: str) -> tuple[str, Tool]:
         """The kit and the tool. One that the profile was not given does not exist."""
@@ -57,3 +60,11 @@ class Toolbox:
         if name not in given:
             raise FleetError(f"You have no tool called '{name}'. {suggestion(name, given)}")
         return given[name]
+
+    def needs_approval(self, profile: Profile, kit: str, tool: Tool) -> bool:
+        """An entry that names no tool of its kit may be a misspelling of any, so it counts for all."""
+        known = {spelling for name in self._kits[kit] for spelling in spellings(kit, name)}
+        is_misspelt = any(
+            each.startswith((f"{kit}.", f"{kit}_")) and each not in known for each in profile.approve
+        )
+        return is_misspelt or not spellings(kit, tool.spec.name).isdisjoint(profile.approve)

@@ -64,8 +64,8 @@ class _Caller:
         if context.agent not in charter.agents or not charter.may_use(context.person, context.profile_name):
             raise FleetError("The person for whom you act may no longer use you.")
         kit, tool = await self._toolbox.find(context.profile, request.call.tool)
-        arguments = tool.parse(written)
-        if not request.approver and (approvers := _approvers(context, kit, tool, arguments)):
+        arguments, is_listed = tool.parse(written), self._toolbox.needs_approval(context.profile, kit, tool)
+        if not request.approver and (approvers := _approvers(context, tool, arguments, is_listed=is_listed)):
             return ApprovalNeeded(
                 call=request.call, request=request, arguments=_exact(written), approvers=approvers
             )
@@ -111,10 +111,7 @@ class _Caller:
         return ToolFinished(call=context.call, result=result, text=text)
 
 
-def _approvers(context: Context, kit: str, tool: Tool, arguments: Any) -> Approvers | None:
-    name = tool.spec.name.lower()
-    spellings = {kit, name, f"{kit}.{name}", f"{kit}.{name.removeprefix(f'{kit}_')}"}
-    is_listed = not spellings.isdisjoint(context.profile.approve)
+def _approvers(context: Context, tool: Tool, arguments: Any, *, is_listed: bool) -> Approvers | None:
     # Words of someone who is not allowed may be what talked the model into it.
     is_suspect = context.event.data.unverified and tool.effect != "reads"
     return tool.approvers(context, arguments) or ("asker" if is_listed or is_suspect else None)

@@ -7,6 +7,7 @@ from bus.views import Index, State, Table, View
 from schemas.envelope import Event
 from schemas.events import handoffs as events
 from schemas.events.handoffs import OPEN, HandoffEvent, Hold, Status
+from schemas.events.messages import direct_line
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +36,9 @@ class Handoff:
     resolution: str | None = None
     asked_in: str | None = None
     comments_in: tuple[str, ...] = ()
-    """The ids of the events that hold its latest comments."""
+    """The ids of the events that hold its latest comments and notes."""
+    others_steered: bool = False
+    """Someone other than the requester has written on it or approved it."""
     asking: bool = False
     """Its agent waits for the requester's answer."""
 
@@ -56,7 +59,9 @@ OPEN_FOR = Table("handoffs:open", str)
 LATEST_IN = Table("handoffs:conversations", str)
 """The last handoff that the router opened for a conversation."""
 ASKING_IN = Table("handoffs:questions", str)
-"""The last handoff about which an agent put a question in a conversation."""
+"""The handoff whose agent's question is the latest that waits in a conversation."""
+
+_ALL_ASKING_IN = Table("handoffs:all-questions", tuple[str, ...])
 
 _COMMENTS_KEPT = 20
 
@@ -94,8 +99,8 @@ def _evolve(state: State, event: Event[HandoffEvent]) -> None:
         state.put(COUNTS, "opened", after.number)
         if data.conversation and data.routed:
             state.put(LATEST_IN, data.conversation, after.id)
-    if after.asking and after.conversation:
-        state.put(ASKING_IN, after.conversation, after.id)
+    if after.asking != bool(before and before.asking):
+        _file_question(state, after)
     state.put(HANDOFFS, after.id, after)
     if before is None or (before.status, before.to) != (after.status, after.to):
         _refile(state, before, after)
@@ -139,6 +144,11 @@ def _changed(handoff: Handoff, event: Event[HandoffEvent]) -> Handoff:
         hold=data.hold,
         asking=handoff.asking and data.status == "running",
     )
+    has_words = data.note and not isinstance(data, events.HandoffCompleted | events.HandoffGivenUp)
+    if has_words:
+        handoff = replace(handoff, comments_in=(*handoff.comments_in, event.cause or "")[-_COMMENTS_KEPT:])
+    if (has_words or isinstance(data, events.HandoffApproved)) and event.person != handoff.requester:
+        handoff = replace(handoff, others_steered=True)
     if isinstance(data, events.HandoffMoved | events.HandoffReopened):
         handoff = replace(handoff, reminded=False, approver=None, claimed_by=None, resolution=None)
     match data:
@@ -151,15 +161,21 @@ def _changed(handoff: Handoff, event: Event[HandoffEvent]) -> Handoff:
         case events.HandoffCompleted():
             return replace(handoff, resolution=data.note)
         case events.HandoffCommented():
-            asking = data.question or (handoff.asking and actor == handoff.claimed_by)
-            comments = (*handoff.comments_in, event.cause or "")[-_COMMENTS_KEPT:]
-            return replace(handoff, comments_in=comments, asking=asking)
+            return replace(handoff, asking=data.question)
         case events.HandoffGivenUp():
             return replace(handoff, claimed_by=None)
         case events.HandoffReminded():
             return replace(handoff, reminded=True)
         case _:
             return handoff
+
+
+def _file_question(state: State, handoff: Handoff) -> None:
+    place = handoff.conversation or direct_line(handoff.requester)
+    others = [each for each in state.get(_ALL_ASKING_IN, place) or () if each != handoff.id]
+    waiting = (*others, *[handoff.id] * handoff.asking)
+    state.put(_ALL_ASKING_IN, place, waiting or None)
+    state.put(ASKING_IN, place, waiting[-1] if waiting else None)
 
 
 def _refile(state: State, before: Handoff | None, after: Handoff) -> None:

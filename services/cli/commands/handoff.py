@@ -54,7 +54,18 @@ async def list_(
 async def show_(name: Id, person: As = OPERATOR, as_json: Json = False) -> None:
     async with calling_as(person) as caller:
         found = await handoffs.show(caller, name)
-    facts = ("status", "from", "to", "requester", "ticket_id", "deadline", "trail", "context", "resolution")
+    facts = (
+        "status",
+        "from",
+        "to",
+        "requester",
+        "ticket_id",
+        "ticket_url",
+        "deadline",
+        "trail",
+        "context",
+        "resolution",
+    )
     lines = [f"{found['id']}: {found['title']}"]
     lines += [f"{key:>10}  {found[key]}".replace("\n", "\n" + " " * 12) for key in facts if found[key]]
     lines += [f"{'intake':>10}  {rule}" for rule in found["intake"]]

@@ -8,6 +8,7 @@ from schemas import limits
 from schemas.envelope import Body
 from schemas.errors import FleetError
 from schemas.events.handoffs import ChangeRequested, HandoffRequested, Verb, handoff_id
+from schemas.events.turns import is_unattended
 from services.tools.tool import Arguments, Context, tool
 from services.views.handoffs import HANDOFFS, Handoff
 
@@ -40,6 +41,8 @@ class Comment(Named, frozen=True):
 @tool("records")
 async def handoff_task(context: Context, task: NewTask) -> Body:
     """Hand a request that your department does not own to the department that does."""
+    if is_unattended(context.conversation) and not context.work:
+        raise FleetError("You were only asked a question. Answer it: whoever asked can hand work on.")
     return HandoffRequested(
         to=context.charter.department(task.to_department),
         title=" ".join(task.title.split()),

@@ -25,7 +25,8 @@ class SkillName(Arguments, frozen=True):
 
 
 def _member_asks_in_the_open(context: Context) -> bool:
-    return context.event.data.setting.open and context.charter.is_member(context.person, context.profile_name)
+    request, is_member = context.event.data, context.charter.is_member(context.person, context.profile_name)
+    return request.setting.open and request.is_persons_wish and is_member
 
 
 def _approvers(context: Context, fact: Fact) -> Approvers | None:

@@ -1,5 +1,7 @@
 """What reaches the handoff writer, and whom its decisions reach, with no server and no worker loop."""
 
+from unittest.mock import AsyncMock
+
 import pytest
 from fakeredis import FakeAsyncRedis
 
@@ -41,9 +43,11 @@ async def waiting(bus):
 async def bus(monkeypatch):
     # fakeredis does not know the line of flags that a script may start with.
     for module in ("commit", "log", "queue"):
-        monkeypatch.setattr(f"bus.{module}.lua", lambda name: lua(name).replace("#!", "--", 1))
+        monkeypatch.setattr(f"bus.{module}.lua", lambda *names: lua(*names).replace("#!", "--", 1))
     async with FakeAsyncRedis(decode_responses=True, protocol=2) as redis:
         bus = Bus(redis, redis, WIRING, VIEWS)
+        # Nor does it report its memory.
+        bus.server.check_room = AsyncMock()
         await decide(bus, CharterSubmitted(version=Charter.model_validate(CHARTER).version, charter=CHARTER))
         yield bus
 

@@ -101,15 +101,19 @@ async def restore(bus: Bus, folder: Path) -> Manifest:
     return manifest
 
 
+async def unfinished(bus: Bus) -> tuple[str, list[Command]]:
+    """The log's last id, and all the work that was unfinished at that moment."""
+    keys, script = bus.keys, bus.redis.register_script(lua("unfinished"))
+    last, *commands = await script([keys.log, keys.backlog, keys.timers, keys.timer_actions], [keys.prefix])
+    return last, commands
+
+
 async def _write(bus: Bus, catalog: Catalog | None, folder: Path) -> Manifest:
     keys, sealed = bus.keys, catalog.files() if catalog else []
     with files.Draft(folder, "work") as work:
         async for command in _other_keys(bus):
             work.write([to_json(command).decode()])
-        unfinished = bus.redis.register_script(lua("unfinished"))
-        last, *commands = await unfinished(
-            [keys.log, keys.backlog, keys.timers, keys.timer_actions], [keys.prefix]
-        )
+        last, commands = await unfinished(bus)
         work.write(to_json(command).decode() for command in commands)
         async for command in _seen(bus, last):
             work.write([to_json(command).decode()])
@@ -170,22 +174,26 @@ async def _other_keys(bus: Bus) -> AsyncIterator[Command]:
 
 async def _claim(bus: Bus) -> None:
     redis, keys = bus.redis, bus.keys
-    if await redis.exists(keys.restoring):
-        # What is here is only an earlier try's partial copy.
-        if catalog := bus.archive.local(await bus.archive.extent()):
-            bus.archive.close()
-            shutil.rmtree(catalog.folder)
-        async for key in redis.scan_iter(f"{keys.prefix}*", 1000):
-            if key != keys.restoring:
-                await redis.unlink(key)
-        return
-    queues = [key.removeprefix(keys.replicas("")) async for key in redis.scan_iter(keys.replicas("*"), 1000)]
+    if not await redis.exists(keys.restoring):
+        await _check_empty(bus)
+        await redis.set(keys.restoring, 1)
+    # Whatever is here is an earlier try's partial copy, or the empty queues of workers that had no work.
+    if catalog := bus.archive.local(await bus.archive.extent()):
+        bus.archive.close()
+        shutil.rmtree(catalog.folder)
+    async for key in redis.scan_iter(f"{keys.prefix}*", 1000):
+        if key != keys.restoring:
+            await redis.unlink(key)
+
+
+async def _check_empty(bus: Bus) -> None:
+    redis, keys = bus.redis, bus.keys
     if await redis.exists(keys.log, keys.archive):
         advice = "Restore into an empty Redis, or with another FLEETBUS_HOME"
         raise FleetError(f"This Redis already holds a fleet, which was left as it is. {advice}.", "conflict")
-    if any([await bus.replicas(queue) for queue in queues]):
-        raise FleetError("Workers are running on this Redis. Stop them, then restore.", "conflict")
-    await redis.set(keys.restoring, 1)
+    async for key in redis.scan_iter(keys.replicas("*"), 1000):
+        if await bus.replicas(key.removeprefix(keys.replicas(""))):
+            raise FleetError("Workers are running on this Redis. Stop them, then restore.", "conflict")
 
 
 async def _restore_archive(bus: Bus, folder: Path, manifest: Manifest) -> Catalog:

@@ -145,6 +145,10 @@ class _Replay:
         while page := names.fetchmany(PAGE):
             await archive.mark([name for (name,) in page])
         for key in spilled:
+            if not db.execute("SELECT 1 FROM records WHERE key = ?", (key,)).fetchone():
+                # A table's name may hold an erased word.
+                await archive.note(self._keys.spilled, "HDEL", key)
+                await self._bus.redis.unlink(self._keys.gone(key))
             for peak in catalog.highest(key, None, 1).values():
                 await archive.note(self._keys.spilled, "HSET", key, peak)
         catalog.stamp = max(catalog.stamp, (await archive.extent()).stamp) + 1

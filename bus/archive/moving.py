@@ -37,6 +37,11 @@ async def move(bus: Bus, stays: Stays, *, before_ms: int, most: int | None = Non
         return (await bus.archive.extent()).events - start
 
 
+async def finish_moving(bus: Bus, catalog: Catalog) -> None:
+    """After a crash, some events may be both in a file and in Redis. The archive must be held."""
+    await _Mover(bus, catalog).let_go()
+
+
 class _Mover:
     def __init__(self, bus: Bus, catalog: Catalog) -> None:
         self._bus, self._redis, self._keys, self._catalog = bus, bus.redis, bus.keys, catalog

@@ -11,7 +11,7 @@ local function add(command, key, ...) found[#found + 1] = {command, key:sub(#pre
 for _, stream in ipairs(call('HKEYS', backlog)) do
   local queue = stream:sub(#prefix + #'queue:' + 1)
   add('HSET', backlog, queue, call('HGET', backlog, stream))
-  for _, entry in ipairs(call('XRANGE', stream, '-', '+')) do add('XADD', stream, '*', unpack(entry[2])) end
+  for _, entry in ipairs(call('XRANGE', stream, '-', '+')) do add('XADD', stream, entry[1], unpack(entry[2])) end
   local held = prefix .. 'held:' .. queue
   for _, key in ipairs(call('SMEMBERS', held)) do
     add('SADD', held, key)

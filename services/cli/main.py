@@ -31,6 +31,7 @@ COMMANDS = {
     "archive": ("archive", "See, check and fill the archive, and say when history moves there."),
     "backup": ("backup", "Copy the whole fleet to a folder, while it runs or not."),
     "restore": ("backup", "Put a backup into an empty Redis."),
+    "erase": ("erase", "Take a message's or a person's text out of the whole record."),
     "dlq": ("dlq", "Look at the dead letters, and retry or drop them."),
     "token": ("token", "Create, list and revoke tokens for the HTTP API."),
 }

@@ -17,6 +17,7 @@ from schemas.envelope import position
 from schemas.errors import FleetError
 from schemas.events.handoffs import OPEN
 from schemas.sections import milliseconds
+from services.cli.records import erasure
 
 LOOK_S = 1.0
 LEAST_EVENTS = 500
@@ -70,6 +71,7 @@ async def _archive_if_due(bus: Bus) -> None:
     # A replica on a machine without the folder has nothing to do.
     if (extent.id and not bus.archive.local(extent)) or not (oldest := await bus.log.oldest()):
         return
+    await erasure.finish(bus)
     policy, length = await Policy.of(bus), await bus.redis.xlen(bus.keys.log)
     age_ms, (used, limit) = milliseconds(policy.after), await bus.server.memory()
     is_pressed = used > policy.memory_mb * 2**20 or 0 < limit * _PRESSED_AT < used

@@ -1,0 +1,252 @@
+"""What erasure takes out of an event. The rule knows no event's type, so it holds for new ones too.
+
+An event that follows from an erased one loses all its prose. Any other loses only what it quotes.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import from_json, to_json
+
+from bus.codec import Stored
+from bus.core import Bus
+from bus.step import listings_of
+from schemas import limits
+from schemas.envelope import position
+from schemas.errors import FleetError
+from schemas.events.jobs import RUN_TRAIL
+from schemas.events.turns import conversation_in
+
+ERASED = "[erased]"
+
+# Prose is any string with a space in it, any very long one, and these even as one word.
+_PROSE = frozenset(
+    {"text", "title", "note", "comment", "prompt", "argument", "arguments", "signature", "url"}
+)
+# These name things or come from the charter, and stay as they are whatever they look like.
+_NAMES = frozenset({
+    "about", "account", "addressed", "agent", "approval", "approver", "asked_in", "asker", "audience",
+    "awaits", "chain", "charter", "conversation", "department", "departments", "destination", "dialogue",
+    "guest", "handoff", "id", "intake", "job", "key", "link", "members", "memory", "mentions", "model",
+    "named", "of", "origin", "owner", "parent", "person", "phrase", "previous", "profile", "queue",
+    "requester", "room", "routine", "schedule", "scope", "settles", "then", "ticket_id", "timezone", "to",
+    "tool", "trail", "user", "webhook",
+})  # fmt: skip
+# The operator's own settings, whose versions are digests of their text.
+_SETTINGS = ("charter.", "token.", "tools.offered")
+
+_WORD = re.compile(r"\w+")
+_SPACE = re.compile(r"\s")
+_ID = re.compile(r"[A-Za-z]{1,10}-[0-9]{1,7}|[A-Z]-[0-9a-f]+|[0-9]{13}-[0-9]+")
+_ODD = re.compile(
+    r"(?=.*[0-9])(?=.*[^\W\d]).{6,}|[0-9+-]{9,}|(?=.+[@#$%^&*_+!?].).{8,}|(?=.*[a-z][A-Z].*[A-Z]).{8,}"
+)
+_BARE_COMMAND = re.compile(r"[/!]\w+( \S+)?")
+_NEAR_WORDS, _FAR_WORDS, _SHORTEST = 4, 8, 6
+
+Leaf = tuple[Any, Any, str]
+"""A string in an event: what holds it, its key there, and the name of its field."""
+
+
+class Plan(BaseModel):
+    """All that is needed to finish an erasure once its text can no longer be read."""
+
+    id: str
+    actor: str
+    message: str | None = None
+    person: str | None = None
+    sources: dict[str, bool] = {}
+    """The events that the text came in, and whether what follows from each goes too."""
+    phrases: dict[str, str] = {}
+    """Runs of its words, each with the first source that has it."""
+    secrets: set[str] = set()
+    people: set[str] = set()
+    conversations: set[str] = set()
+
+    def add(self, stored: Stored) -> None:
+        event = from_json(stored.json)
+        if stored.type.startswith(_SETTINGS) or not (texts := prose_in(event)):
+            return
+        self.sources[stored.id] = not all(map(_BARE_COMMAND.fullmatch, texts))
+        self.people.add(event["person"] or event["actor"])
+        self.conversations.update(
+            conversation_in(holder[key]) if name == "dialogue" else holder[key]
+            for holder, key, name in _leaves(event["data"])
+            if name in ("conversation", "dialogue")
+        )
+        for text in texts if self.sources[stored.id] else ():
+            self.secrets.update(_odd_words(text))
+            for phrase in _phrases(text):
+                self.phrases.setdefault(phrase, stored.id)
+
+
+class Redaction:
+    """Call it with the log's events in order."""
+
+    def __init__(self, bus: Bus, plan: Plan) -> None:
+        self._bus, self._plan = bus, plan
+        self.emptied = set[str]()
+        self.quoting = set[str]()
+        self.unchangeable = set[str]()
+        """Events in which some of the text names something, or cannot be replaced."""
+        self._spreading, self._trails, self._near = set[str](), set[str](), set[str]()
+        self._first = min(map(position, plan.sources), default=(0, 0))
+        self._lengths = sorted({phrase.count(" ") + 1 for phrase in plan.phrases})
+        self._openings = {phrase.partition(" ")[0] for phrase in plan.phrases}
+        self._secrets = pattern_of(plan.secrets)
+
+    def __call__(self, stored: Stored) -> Stored:
+        if stored.type.startswith(_SETTINGS):
+            return stored
+        event = from_json(stored.json)
+        leaves = list(_leaves(event["data"]))
+        is_emptied, unquote = self._follows(stored.id, event), self._unquoter(stored.id, event, leaves)
+        edits = []
+        for holder, key, name in leaves:
+            if name not in _NAMES and (text := holder[key]) not in ("", ERASED):
+                new = ERASED if is_emptied and _is_prose(name, text) else unquote(text)
+                edits += [((holder, key, name), new)] if new != text else []
+        if not edits:
+            return stored
+        (self.emptied if is_emptied else self.quoting).add(stored.id)
+        # A provider's signed reasoning may hold the text in a form that only it can read.
+        edits += [(leaf, ERASED) for leaf in leaves if leaf[2] == "opaque"]
+        return self._edited(stored, event, edits)
+
+    def _follows(self, event_id: str, event: Any) -> bool:
+        plan, trail, cause = self._plan, event["trail"], event["cause"]
+        if event_id in plan.sources:
+            if plan.sources[event_id]:
+                self._spreading.add(event_id)
+                # A person's comment on someone else's handoff does not make its trail theirs.
+                if plan.message or not any(each.startswith("handoff:") for each in event["audience"]):
+                    self._trails.add(trail)
+            return True
+        if event_id and position(event_id) < self._first:
+            return False
+        if cause in self._spreading and event["via"]:
+            # The next turn in a conversation is caused by the last one's end, and is none of its business.
+            follows = cause in plan.sources or trail.startswith(f"{RUN_TRAIL}-") or trail in self._trails
+            if follows and plan.message:
+                self._trails.add(trail)
+        else:
+            is_the_fleets = event["actor"].startswith(("agent:", "worker:"))
+            follows = cause in self._spreading or (is_the_fleets and trail in self._trails)
+        if follows and event_id:
+            self._spreading.add(event_id)
+        return bool(follows)
+
+    def _unquoter(self, event_id: str, event: Any, leaves: list[Leaf]) -> Callable[[str], str]:
+        """Near the source, a few words in a row are a quotation. Further off, it takes more."""
+        plan = self._plan
+        names = {holder[key] for holder, key, name in leaves if name in _NAMES}
+        names |= {conversation_in(name) for name in names} | {event["person"]}
+        if not (names.isdisjoint(plan.conversations) and names.isdisjoint(plan.people)):
+            self._near.add(event["trail"])
+        is_near = event["trail"] in self._near
+        if plan.person and not is_near:
+            return lambda text: text
+        is_anothers = event["cause"] is None and not event["actor"].startswith(("agent:", "worker:"))
+        lengths = [n for n in self._lengths if n == _FAR_WORDS or (is_near and not is_anothers)]
+
+        def unquote(text: str) -> str:
+            spans = [match.span() for match in self._secrets.finditer(text)]
+            return _without(text, spans + list(self._quoted(text, lengths, event_id)))
+
+        return unquote
+
+    def _quoted(self, text: str, lengths: list[int], event_id: str) -> Iterator[tuple[int, int]]:
+        if not lengths or self._openings.isdisjoint(_WORD.findall(text.casefold())):
+            return
+        found = list(_WORD.finditer(text))
+        words = [match[0].casefold() for match in found]
+        for at, word in enumerate(words):
+            for length in lengths if word in self._openings else ():
+                source = at + length <= len(words) and self._plan.phrases.get(
+                    " ".join(words[at : at + length])
+                )
+                # What was said before the source did not come from it.
+                if source and (not event_id or position(source) < position(event_id)):
+                    yield found[at].start(), found[at + length - 1].end()
+
+    def _edited(self, stored: Stored, event: Any, edits: list[tuple[Leaf, str]]) -> Stored:
+        """An edit is made only if the event stays valid, in the same listings and the same queues."""
+        shape = self._shape(stored)
+        for (holder, key, name), new in edits:
+            old = holder[key]
+            is_blob = name == "opaque" or (old and len(old) > limits.ID_CHARS and not _SPACE.search(old))
+            for holder[key] in (None, new) if is_blob and name not in _PROSE else (new,):  # noqa: B020
+                if self._shape(edited := stored._replace(json=to_json(event).decode())) == shape:
+                    stored = edited
+                    break
+            else:
+                holder[key] = old
+                self.unchangeable.add(stored.id)
+        return stored
+
+    def _shape(self, stored: Stored) -> object:
+        wiring = self._bus.wiring
+        try:
+            event = self._bus.log.decode(stored)
+        except FleetError:
+            return object()
+        return list(listings_of(event, wiring)), list(wiring.recipients[type(event.data)](event.data))
+
+
+def prose_in(event: Any) -> list[str]:
+    return [
+        text
+        for holder, key, name in _leaves(event["data"])
+        if name not in (*_NAMES, "signature", "opaque") and (text := holder[key]) and _is_prose(name, text)
+    ]
+
+
+def pattern_of(words: set[str]) -> re.Pattern[str]:
+    """Also as they are written inside JSON, which a tool's arguments are."""
+    forms = {form for word in words for form in (word, to_json(word).decode()[1:-1])}
+    forms |= {to_json(word, ensure_ascii=True).decode()[1:-1] for word in words}
+    return re.compile("|".join(map(re.escape, sorted(forms, key=len, reverse=True))) or "(?!)", re.IGNORECASE)
+
+
+def _leaves(value: Any, name: str = "") -> Iterator[Leaf]:
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        field = key if isinstance(key, str) else name
+        if isinstance(item, str):
+            yield value, key, field
+        elif isinstance(item, dict | list):
+            yield from _leaves(item, field)
+
+
+def _is_prose(name: str, text: str) -> bool:
+    return name in _PROSE or len(text) > limits.ID_CHARS or bool(_SPACE.search(text))
+
+
+def _odd_words(text: str) -> Iterator[str]:
+    """Those that look like a password, a key, an address or a number."""
+    for token in text.replace(ERASED, " ").split():
+        for word in {
+            token.strip(".,;:!?()[]{}<>\"'`"),
+            *re.split(r"""[=:,;"'`()<>/?&]""", token.rstrip(".!?")),
+        }:
+            if len(word) <= limits.ID_CHARS and _ODD.fullmatch(word) and not _ID.fullmatch(word):
+                yield word
+
+
+def _phrases(text: str) -> Iterator[str]:
+    for part in text.split(ERASED):
+        words = [word.casefold() for word in _WORD.findall(part)]
+        if len(words) < _NEAR_WORDS and _SHORTEST <= len(part.strip()) <= limits.ID_CHARS and words:
+            yield from {" ".join(words)} - {"erased"}
+        for length in (_NEAR_WORDS, _FAR_WORDS):
+            yield from (" ".join(words[at : at + length]) for at in range(len(words) - length + 1))
+
+
+def _without(text: str, spans: list[tuple[int, int]]) -> str:
+    pieces, done = [], 0
+    for start, end in sorted(spans):
+        if start > done or not pieces:
+            pieces += [text[done:start], ERASED]
+        done = max(done, end)
+    return "".join([*pieces, text[done:]])

@@ -1,7 +1,6 @@
 """The bus as its users see it: publish an event, read a view, read the log."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 from redis.asyncio import Redis
@@ -21,7 +20,6 @@ from bus.step import Step, listings_of
 from bus.views import Cell, Folds, Index, Missing, State, Table, View
 from schemas.envelope import FORMAT, Event, Wiring
 from schemas.errors import FleetError
-from schemas.events.operations import TextErased
 
 T = TypeVar("T")
 
@@ -41,7 +39,7 @@ class Bus:
         self.redis = redis
         self.blocking = blocking
         """For reads that wait, so that they cannot starve commits and renewals of connections."""
-        self.wiring = wiring = replace(wiring, recipients={TextErased: lambda _: (), **wiring.recipients})
+        self.wiring = wiring
         self.keys = Keys(fleet)
         self.fold = Folds([*views, dead_letters.VIEW], wiring.recipients)
         self.archive = Archive(redis, blocking, self.keys, self._listings)

@@ -67,7 +67,7 @@ class WorkDropped(LetterSettled, frozen=True):
 
 
 class TextErased(Body, frozen=True):
-    """Text was taken out of earlier events. The bus knows this event itself, and nobody receives it."""
+    """Text was taken out of earlier events."""
 
     type = "text.erased"
     message: str | None = None

@@ -177,7 +177,7 @@ class Redaction:
         for (holder, key, name), new in edits:
             old = holder[key]
             is_blob = name == "opaque" or (old and len(old) > limits.ID_CHARS and not _SPACE.search(old))
-            for holder[key] in (None, new) if is_blob and name not in _PROSE else (new,):  # noqa: B020
+            for holder[key] in (None, new) if is_blob and name not in _PROSE else (new,):
                 if self._shape(edited := stored._replace(json=to_json(event).decode())) == shape:
                     stored = edited
                     break
@@ -244,7 +244,7 @@ def _phrases(text: str) -> Iterator[str]:
 
 
 def _without(text: str, spans: list[tuple[int, int]]) -> str:
-    pieces, done = [], 0
+    pieces, done = list[str](), 0
     for start, end in sorted(spans):
         if start > done or not pieces:
             pieces += [text[done:start], ERASED]

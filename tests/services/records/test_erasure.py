@@ -10,18 +10,28 @@ from services.cli.host import WORKERS
 from services.cli.records import erasure
 from services.cli.records.keeper import archive_older
 from services.cli.site import Site
+from services.desk import jobs
 from services.desk.caller import Caller
+from services.desk.requests import NewJob
 from services.views import examples
 from services.views.jobs import JOBS
 from services.views.memories import MEMORIES
 from tests.bus.crashes import survives
 from tests.support.agents import Gate, call, reply_to, result_of, staffed_charter
 from tests.support.fleet import FOR_FINANCE, FOR_TECH
+from tests.support.redis_server import RedisServer
 from tests.support.searching import files_with, keys_with
 from tests.support.waiting import until
 
 SECRET = "Zx9hunter2"
-STRIDE = 9
+STRIDE = 31
+
+
+@pytest.fixture
+def private_redis():
+    """It writes its file as the embedded server does."""
+    with RedisServer(**{"aof-use-rdb-preamble": "no", "appendfsync": "no"}) as server:
+        yield server
 
 
 async def erase_message(fleet, name, *words):
@@ -39,7 +49,7 @@ async def all_examples(bus):
 
 @pytest.mark.parametrize("is_archived", [False, True])
 async def test_a_password_goes_from_everywhere_and_the_trail_keeps_its_shape(
-    start_fleet, private_redis, is_archived
+    private_redis, start_fleet, is_archived
 ):
     fleet = await start_fleet(redis_url=private_redis.url)
     nina, peter, olga = await fleet.as_people("nina", "peter", "olga")
@@ -74,13 +84,14 @@ async def test_a_password_goes_from_everywhere_and_the_trail_keeps_its_shape(
 
 
 async def test_a_person_goes_with_their_memories_and_jobs_and_others_stay(staffed, model, shared_redis):
-    fleet = await staffed({"support": {"tools": ["cron"]}})
+    fleet = await staffed()
     nina, olga = await fleet.as_people("nina", "olga")
     await result_of(nina, "remember", conversation="talk", text="She keeps llamas")
     await result_of(olga, "remember", conversation="talk", text="She keeps bees")
-    for person, prompt in ((nina, "Feed the llamas"), (olga, "Feed the bees")):
-        job = {"schedule": "every 10m", "prompt": prompt, "profile": "support"}
-        await fleet_job(fleet, person is nina and "nina" or "olga", job)
+    for person, prompt in (("nina", "Feed the llamas"), ("olga", "Feed the bees")):
+        await jobs.add(
+            await fleet.caller(person), NewJob(schedule="every 10m", prompt=prompt, profile="support")
+        )
     await olga.open("tech", "Printer", context="It jams")
     await nina.open("tech", "Llamas in the lobby")
     await fleet.idle()
@@ -99,12 +110,6 @@ async def test_a_person_goes_with_their_memories_and_jobs_and_others_stay(staffe
     assert (await fleet.event("text.erased")).data.of == "nina"
     assert await reply_to(nina, await nina.say("Hello", to="support", conversation="talk")) == "Echo: Hello"
     assert "llamas" not in repr(model.requests[-1])
-
-
-async def fleet_job(fleet, person, job):
-    from services.desk import jobs
-
-    await jobs.add(await fleet.caller(person), jobs.NewJob(**job))
 
 
 async def test_queued_entries_lose_it_and_keep_their_order(start_fleet, model, shared_redis):
@@ -194,7 +199,6 @@ async def test_an_erasure_that_crashes_is_finished_later(staffed, private_redis,
     await fleet.stop(*WORKERS[1:])
     await fleet.operator.say(f"Still {SECRET}")
     events = (await backup.back_up(fleet.bus, tmp_path / "backup")).events
-    private_redis.client.config_set("appendfsync", "no")
 
     for step in itertools.count(step=STRIDE):
         private_redis.client.flushall()

@@ -30,6 +30,7 @@ from tests.standins.model import Model
 from tests.support.agents import obedient, staffed_charter
 from tests.support.fleet import FOR_TECH, Fleet
 from tests.support.redis_server import RedisServer
+from tests.support.waiting import until
 
 EVENTS = 100_000
 TRAILS = 200
@@ -40,7 +41,8 @@ async def sample(folder, url):
     async with Model(obedient) as model, Fleet(folder, url) as fleet:
         await fleet.apply(staffed_charter(model, {"support": {}}))
         await fleet.start(*WORKERS)
-        await fleet.operator.ask("Warm up", to="support")
+        await fleet.operator.say("Warm up", to="support")
+        await until(lambda: fleet.events("agent.replied"), seconds=120)
         await fleet.idle()
         start = await fleet.bus.log.size()
         await fleet.operator.ask(FOR_TECH, conversation="sample-bug")

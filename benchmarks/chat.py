@@ -97,11 +97,15 @@ async def measure(name):
                 model, {"support": {}}, office.charter(office.account(profile="support"))
             )
             with Sandbox(charter, FLEETBUS_REDIS_URL=redis.url, **office.environment) as box:
-                edge = (await asyncio.to_thread(box.up)).children()["edge"]
+                children = (await asyncio.to_thread(box.up)).children()
+                edge = children["edge"]
                 await until(server.listeners)
                 watch = Stopwatch(office)
                 await watch.one_at_a_time(20)
-                yield "mention_to_reply_ms", spread(await watch.one_at_a_time(150))
+                before = {process: cpu_seconds(pid) for process, pid in children.items()}
+                yield "mention_to_reply_ms", spread(await watch.one_at_a_time(100))
+                used = {process: cpu_seconds(pid) - before[process] for process, pid in children.items()}
+                yield "cpu_ms_a_mention", {process: round(total * 10, 1) for process, total in used.items()}
                 yield "while_catching_up_on_200_rooms_ms", await catching_up(office, watch)
                 yield "unaddressed", await flood(office, watch, edge, redis, None)
                 threads = [server.say(office.general, office.sam, "A subject") for _ in range(1000)]

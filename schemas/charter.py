@@ -11,7 +11,7 @@ from schemas.errors import FleetError, suggestion
 from schemas.platforms import Account, OnAPlatform, Platforms
 from schemas.routing import Routing
 from schemas.sections import Color, Duration, Name, Names, Section, Texts, Variable, any_case
-from schemas.toolkits import Toolkits
+from schemas.toolkits import Toolkits, spellings
 
 OPERATOR = "operator"
 """Whoever holds the operator's token or runs the command line."""
@@ -128,9 +128,7 @@ class Profile(Endpoint, frozen=True):
         return all(not each.base_url for each in self.endpoints) if self.images is None else self.images
 
     def has_tool(self, kit: str, tool: str) -> bool:
-        tool = tool.lower()
-        names = {kit, f"{kit}.{tool}", f"{kit}.{tool.removeprefix(f'{kit}_')}"}
-        return kit == CORE_KIT or not names.isdisjoint(self.tools)
+        return kit == CORE_KIT or not spellings(kit, tool).isdisjoint(self.tools)
 
     @cached_property
     def endpoints(self) -> tuple[Endpoint, ...]:
@@ -155,8 +153,8 @@ class Charter(Section, frozen=True):
     trail_budget: Annotated[int, Field(ge=1, le=10_000)] = 100
     """Model calls on one trail."""
     platforms: Platforms = Field(default_factory=Platforms)
-    tools: Toolkits = Field(default_factory=Toolkits, exclude=True)
-    """Never published: it can run a program and direct a credential, so each worker reads its own file."""
+    tools: Toolkits = Field(default_factory=Toolkits)
+    """What can run a program or direct a credential is read only from the worker's own file."""
 
     @cached_property
     def version(self) -> str:

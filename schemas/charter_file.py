@@ -16,13 +16,12 @@ from schemas.located_yaml import Document, Mistake
 from schemas.platforms import PLATFORMS, RocketChatAccount
 from schemas.schedules import recurring, time_zone
 from schemas.sections import Section
+from schemas.toolkits import BUILT_IN, spellings
 
 Problem = tuple[located_yaml.Path, str]
 
 _SECRET_KEY = re.compile(r"api_?key|(app_)?token|secret|password|key")
-_SECRET_VALUE = re.compile(
-    r"\b(sk-[\w-]{20,}|xox[abp]-[\w-]{10,}|xapp-[\w-]{10,}|AIza[\w-]{30,}|ghp_\w{30,})"
-)
+SECRET_VALUE = re.compile(r"\b(sk-[\w-]{20,}|xox[abp]-[\w-]{10,}|xapp-[\w-]{10,}|AIza[\w-]{30,}|ghp_\w{30,})")
 _PLAIN_ADDRESS = "must be an http:// or https:// URL with no password or query in it"
 _KEEP_SECRETS_OUT = "Put it in .env beside the charter, and name its variable here"
 
@@ -99,7 +98,7 @@ def _secrets(document: Document) -> Iterator[Problem]:
         key = str(path[-1]) if path else ""
         if _SECRET_KEY.fullmatch(key):
             yield path, f"a secret is written in place. {_KEEP_SECRETS_OUT} with '{key}_env'."
-        elif _SECRET_VALUE.search(value) and key != "notification_webhook":
+        elif SECRET_VALUE.search(value) and key != "notification_webhook":
             yield path, f"this looks like an API key written in place. {_KEEP_SECRETS_OUT}."
 
 
@@ -172,9 +171,14 @@ def _unknown_names(charter: Charter) -> Iterator[Problem]:
         at = ("profiles", name)
         yield from check((*at, "allow"), profile.allow or (), everyone, charter.people)
         kits = [each.partition(".")[0] for each in profile.tools]
-        yield from check(
-            (*at, "tools"), kits, "kit under 'tools' called", {"cron", "dm", *charter.tools.kits}
-        )
+        yield from check((*at, "tools"), kits, "kit under 'tools' called", {*BUILT_IN, *charter.tools.kits})
+        # A misspelling here would let a tool run unapproved. The tools worker checks the other kits' names.
+        built_in = {
+            each for kit, tools in BUILT_IN.items() for tool in tools for each in spellings(kit, tool)
+        }
+        others = tuple(f"{kit}{mark}" for kit in charter.tools.kits for mark in "._")
+        listed = [each for each in profile.approve if not f"{each}.".startswith(others)]
+        yield from check((*at, "approve"), listed, "tool or kit", built_in)
         for title, routine in profile.routines.items():
             readers = {*charter.departments, *charter.people}
             yield from check(
@@ -182,6 +186,8 @@ def _unknown_names(charter: Charter) -> Iterator[Problem]:
             )
     for name, group in charter.groups.items():
         yield from check(("groups", name, "members"), group.members, "department or profile", profiles)
+    for name in charter.tools.youtrack.profiles if charter.tools.youtrack else ():
+        yield from check(("tools", "youtrack", "profiles", name), [name], "profile", profiles)
 
 
 def _refusal(at: located_yaml.Path, check: Callable[..., object], *values: object) -> Iterator[Problem]:

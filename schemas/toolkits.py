@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from schemas.sections import Duration, Name, Names, Section, Texts, Variable, one_or_many
 
-_BUILT_IN = ("core", "cron", "dm", "knowledge", "youtrack")
+_RESERVED = ("core", "cron", "dm", "knowledge", "youtrack")
 _PROJECT = r"\w[\w.-]{0,63}"
 
 
@@ -26,8 +26,8 @@ def _address(url: str) -> str:
 
 
 def _server_name(name: str) -> str:
-    if not re.fullmatch("[a-z][a-z0-9_-]{0,31}", name) or name in _BUILT_IN:
-        raise ValueError(f"must be up to 32 of a-z, 0-9, _ and -, and none of {', '.join(_BUILT_IN)}")
+    if not re.fullmatch("[a-z][a-z0-9_-]{0,31}", name) or name in _RESERVED:
+        raise ValueError(f"must be up to 32 of a-z, 0-9, _ and -, and none of {', '.join(_RESERVED)}")
     return name
 
 

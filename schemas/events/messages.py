@@ -29,6 +29,7 @@ class Posted(BaseModel, frozen=True, defer_build=True):
 class MessageReceived(Said, frozen=True):
     type = "message.received"
     role = "person"
+    starts_work = True
     to: str | None = None
     room: str | None = None
     """Set when others than the person can read along."""

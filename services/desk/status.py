@@ -21,7 +21,8 @@ async def read(caller: Caller) -> list[dict[str, Any]]:
 
 def _needed(charter: Charter) -> list[str]:
     agents = sorted(_queue_of(charter, agent) for agent in charter.agents)
-    return [*_ALWAYS, wiring.TOOLS, *agents] if agents else [*_ALWAYS]
+    chat = [wiring.INGRESS, wiring.CHAT, wiring.TRANSCRIBER] if charter.platforms.accounts else []
+    return [*_ALWAYS, *chat, *([wiring.TOOLS, *agents] if agents else [])]
 
 
 def _queue_of(charter: Charter, agent: str) -> str:

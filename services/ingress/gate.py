@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import asdict
@@ -17,7 +18,8 @@ from schemas.commands import parse_command
 from schemas.envelope import Body, Event
 from schemas.events.chat import Attachment, MessageHeard, Place
 from schemas.events.messages import MessageReceived, NoticePosted, Posted, direct_line, inbox_of
-from schemas.wiring import CHAT, INGRESS
+from schemas.events.turns import AgentReplied
+from schemas.wiring import CHAT, INGRESS, conversation_listing
 from services.desk import pairing
 from services.desk.caller import trail_of
 from services.ingress.roster import Roster, Rosters
@@ -136,7 +138,11 @@ class Gate:
 
         waiting, is_asked = await self._bus.read(read)
         request = await self._bus.log.get(waiting[-1:])
-        return is_asked or any(each.actor == person and each.time <= sent_at for each in request)
+        latest = await self._bus.log.listed(conversation_listing(conversation), -1)
+        questions = [each for each in latest if isinstance(each.data, AgentReplied) and _asks(each.data.text)]
+        return is_asked or any(
+            each.person == person and each.time <= sent_at for each in (*request, *questions)
+        )
 
     async def _was_called_into(self, conversation: str) -> bool:
         return await self._bus.get(LINKS, conversation) is not None
@@ -150,6 +156,14 @@ class Gate:
 
     def _once(self, message: Message) -> str:
         return f"heard:{self._key}:{message.room}:{message.id}"
+
+
+def _asks(reply: str) -> bool:
+    """It ends on a question, or on the choices that follow one."""
+    lines = [
+        line for line in reply.splitlines() if line.strip() and not re.match(r"\s*([-*]|[0-9]+[.)]) ", line)
+    ]
+    return bool(lines) and lines[-1].rstrip("*_ ").endswith(("?", "\uff1f"))
 
 
 def _is_command(message: Message) -> bool:

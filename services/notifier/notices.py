@@ -7,9 +7,10 @@ from schemas.envelope import AnyEvent
 from schemas.events import handoffs as events
 from schemas.events.chat import is_in_chat
 from schemas.events.handoffs import HandoffEvent, Hold
-from schemas.events.messages import NoticePosted, inbox_notice
+from schemas.events.messages import NoticePosted, direct_line, inbox_notice
+from schemas.events.tools import ToolFinished
 from schemas.events.turns import is_unattended
-from services.views.access import own_audience
+from services.views.access import is_agent, own_audience
 from services.views.charters import CURRENT, current_charter
 from services.views.handoffs import HANDOFFS, Handoff
 from services.views.places import LINKS, name_of
@@ -52,6 +53,12 @@ def of(state: State, event: AnyEvent) -> list[AnyEvent]:
 
 
 def of_failure(event: AnyEvent, failed: AnyEvent) -> list[AnyEvent]:
+    if call := getattr(failed.data, "call", None):
+        return [
+            event.then(
+                ToolFinished(call=call, result="error", text="The fleet could not handle that."), ACTOR
+            )
+        ]
     if not (conversation := getattr(failed.data, "conversation", None)):
         return []
     text = "Sorry, that could not be handled. It is kept, and whoever runs the fleet can retry it."
@@ -72,6 +79,8 @@ class _News:
             return
         if handoff.conversation and not is_unattended(handoff.conversation):
             yield self._to_person(handoff.conversation, handoff.requester)
+        elif not (handoff.conversation or is_agent(handoff.requester)) and getattr(data, "question", False):
+            yield self._to_person(direct_line(handoff.requester), handoff.requester)
         if data.conversation and data.conversation != handoff.conversation:
             yield self._to_person(data.conversation, self._event.actor)
         if handoff.origin and not isinstance(data, events.HandoffClaimed | events.HandoffClosed):
@@ -124,8 +133,8 @@ class _News:
         data, handoff, charter = self._data, self._handoff, self._charter
         asker = charter.label(handoff.origin) if handoff.origin else self._name_of(handoff.requester)
         lines = [f"{handoff.id} from {asker}, {_WAITING[data.hold]}: {handoff.title}"]
-        lines += [] if isinstance(data, events.HandoffOpened) else [self._sentence()]
-        lines += [f"Ticket: {handoff.ticket_id}"] if handoff.ticket_id else []
+        lines += [] if isinstance(data, events.HandoffOpened | events.HandoffGivenUp) else [self._sentence()]
+        lines += [f"Ticket: {handoff.ticket_url or handoff.ticket_id}"] if handoff.ticket_id else []
         lines += [f"Intake: {rule}" for rule in getattr(data, "intake", handoff.intake)]
         if is_in_chat(asked_in := handoff.conversation or ""):
             lines += [f"Asked at: {self._state.get(LINKS, asked_in)}"]

@@ -1,11 +1,8 @@
 """The tokens that each profile has used on each day."""
 
-from typing import Any
-
 from bus.views import State, Tally, View
 from schemas.envelope import Event
 from schemas.events.turns import ModelAnswered
-from services.views import measures
 
 TOKENS_USED = Tally("spending")
 
@@ -19,10 +16,4 @@ def _evolve(state: State, event: Event[ModelAnswered]) -> None:
     state.add(TOKENS_USED, day_of(event.data.profile, event.data.day), usage.input + usage.output)
 
 
-def _with_measures(state: State, event: Event[Any]) -> None:
-    measures.VIEW.evolve(state, event)
-    if isinstance(event.data, ModelAnswered):
-        _evolve(state, event)
-
-
-VIEW = View(measures.VIEW.events, _with_measures)
+VIEW = View((ModelAnswered,), _evolve)

@@ -10,7 +10,7 @@ from dotenv import dotenv_values
 from pydantic import BaseModel, ValidationError
 
 from schemas import limits
-from schemas.charter_file import _SECRET_VALUE
+from schemas.charter_file import SECRET_VALUE
 from schemas.errors import FleetError
 from schemas.located_yaml import Document, Mistake
 from schemas.located_yaml import Path as Place
@@ -44,7 +44,7 @@ class Source:
         return read_text(file, limits.CHARTER_BYTES) if file.exists() else ""
 
     def safe(self, text: str, place: str) -> str:
-        masked = _SECRET_VALUE.sub("[secret]", self._mask(text))
+        masked = SECRET_VALUE.sub("[secret]", self._mask(text))
         if masked != text:
             self.left.append(f"A secret in {place}. It reads [secret] now.")
         return masked

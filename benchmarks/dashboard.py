@@ -126,8 +126,10 @@ async def page_times(small, large):
 
 
 async def until_told(stream):
-    while not (await stream.content.readline()).startswith(b"data:"):
-        pass
+    async for line in stream.content:
+        if line.startswith(b"data:"):
+            return
+    raise TimeoutError("The stream ended with no word of the event.")
 
 
 async def arrival(box, streams):
@@ -169,15 +171,19 @@ async def live_figures(box):
 
 async def main(count):
     async with serving(SMALL) as small, serving(count) as large:
-        times, live = await page_times(small, large), await live_figures(large)
+        times = await page_times(small, large)
+        report(times, small, large)
+        live = {name: round(value, 1) for name, value in (await live_figures(large)).items()}
+    for name, value in live.items():
+        print(f"{name:<44}{value:>10}")
+    print(json.dumps({"pages_ms": times, **live}))
+
+
+def report(times, small, large):
     print(f"{'median ms, by events stored':<44}{small.events:>10,}{large.events:>11,}")
     for path, (short, long) in times.items():
         verdict = "meets" if long < 50 and long <= 1.5 * short else "MISSES"
         print(f"{path:<44}{short:>10}{long:>11}  {long / short:.2f}x  {verdict} 50 ms and 1.5x")
-    live = {name: round(value, 1) for name, value in live.items()}
-    for name, value in live.items():
-        print(f"{name:<44}{value:>10}")
-    print(json.dumps({"pages_ms": times, **live}))
 
 
 if __name__ == "__main__":

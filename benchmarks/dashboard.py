@@ -4,6 +4,7 @@ python -m benchmarks.dashboard [HANDOFFS]    (100,000 by default, with ten event
 """
 
 import asyncio
+import gc
 import json
 import random
 import sys
@@ -187,4 +188,6 @@ def report(times, small, large):
 
 
 if __name__ == "__main__":
+    # A collection in this process would slow the filling, and show in the times.
+    gc.disable()
     uvloop.run(main(int(sys.argv[1]) if sys.argv[1:] else 100_000))

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from bus.core import Bus
 from bus.step import listings_of
-from bus.views import State, Table
+from bus.views import State, Table, Tally
 from schemas.envelope import START
 
 R = TypeVar("R")
@@ -29,6 +29,7 @@ class Scratch(State):
         self.kinds: dict[str, str] = {}
         """The Redis type of each table's key."""
         self._listings: dict[str, list[str]] = {}
+        self._sums: dict[tuple[str, str], int] = {}
         self._saved: set[Table[Any]] = set()
         self.db = sqlite3.connect("")
         self.db.executescript(f"CREATE TABLE expected {_CELLS}; CREATE TABLE found {_CELLS};")
@@ -40,6 +41,11 @@ class Scratch(State):
             stored = self.value(self._bus.keys.view(table.name), key) if table in self._saved else ""
             record = self.records[cell] = table.parse(stored or None)
         return record
+
+    def add(self, tally: Tally, key: str, amount: int) -> None:
+        """No fold reads a count, so the additions are summed apart."""
+        cell = (tally.name, key)
+        self._sums[cell] = self._sums.get(cell, 0) + amount
 
     def value(self, key: str, field: str) -> str:
         row = self.db.execute(
@@ -74,7 +80,13 @@ class Scratch(State):
                 kept.append((key, field, table.redis_type, table.dump(record)))
             elif table in self._saved:
                 dropped.append((key, field))
+        self.kinds |= {view(name): Tally.redis_type for name, _ in self._sums}
         with self.db:
+            self.db.executemany(
+                """INSERT INTO expected VALUES (?, ?, 'hash', ?)
+                ON CONFLICT (key, field) DO UPDATE SET value = value + excluded.value""",
+                ((view(name), field, amount) for (name, field), amount in self._sums.items()),
+            )
             self.db.executemany("REPLACE INTO expected VALUES (?, ?, ?, ?)", sorted(kept))
             self.db.executemany("DELETE FROM expected WHERE key = ? AND field = ?", dropped)
             self.db.executemany(
@@ -82,5 +94,5 @@ class Scratch(State):
                 ON CONFLICT (key, field) DO UPDATE SET value = value || ' ' || excluded.value""",
                 ((view(name), " ".join(ids)) for name, ids in sorted(self._listings.items())),
             )
-        for each in (self.changes, self.records, self._listings):
+        for each in (self.changes, self.records, self._listings, self._sums):
             each.clear()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter
@@ -12,6 +12,12 @@ from schemas.envelope import Body, Event
 R = TypeVar("R")
 
 
+@cache
+def _adapter(record: Any) -> TypeAdapter[Any]:
+    """Making one takes milliseconds, and folds make tables as they go."""
+    return TypeAdapter(record)
+
+
 class Table(Generic[R]):
     """Records by key, in a Redis hash. The part of its name before a colon is its view's name."""
 
@@ -19,17 +25,13 @@ class Table(Generic[R]):
 
     def __init__(self, name: str, record: type[R]) -> None:
         self.name = name
-        self._record = record
-
-    @cached_property
-    def _adapter(self) -> TypeAdapter[R]:
-        return TypeAdapter(self._record)
+        self._record: Any = record
 
     def parse(self, stored: str | None) -> R | None:
-        return None if stored is None else self._adapter.validate_json(stored)
+        return None if stored is None else _adapter(self._record).validator.validate_json(stored)
 
     def dump(self, record: R) -> str:
-        return self._adapter.dump_json(record).decode()
+        return _adapter(self._record).serializer.to_json(record).decode()
 
     def __hash__(self) -> int:
         return hash(self.name)

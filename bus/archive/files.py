@@ -92,7 +92,7 @@ def sync(path: Path) -> None:
 
 
 def check(file: Path) -> None:
-    if not (file.is_file() and file.name.endswith(f".{_digest(file)}{SUFFIX}")):
+    if not (file.is_file() and os.access(file, os.R_OK) and file.name.endswith(f".{_digest(file)}{SUFFIX}")):
         raise Damaged(file)
 
 

@@ -166,13 +166,27 @@ async def _tidy(bus: Bus, plan: Plan, redaction: Redaction) -> None:
         if job.plan.prompt == ERASED:
             requests[job.id] = JobChangeRequested(owner=job.owner, job=job.id, verb="remove")
     touched = redaction.emptied | redaction.quoting
-    for shard in (await bus.all(examples.CHANGES)).keys() - {examples.ANY}:
-        for name, example in (await bus.all(examples.shard(shard))).items():
-            if ERASED in (example.text or "") or not touched.isdisjoint(example.text_in):
-                requests[name] = ExamplesForgotten(examples=(name,))
+    for name, example in (await _examples(bus)).items():
+        if ERASED in (example.text or "") or not touched.isdisjoint(example.text_in):
+            requests[name] = ExamplesForgotten(examples=(name,))
     for name, request in requests.items():
         event = Event(request, trail_of(f"{plan.id}:tidying"), plan.actor, plan.actor)
         await bus.publish(event, once=f"erasure:{plan.id}:{name}")
+    await _drop_vectors(bus)
+
+
+async def _drop_vectors(bus: Bus) -> None:
+    """Those of examples that are gone. The router would drop them too, but it may not be running."""
+    kept = await _examples(bus)
+    async for key in bus.redis.scan_iter(bus.keys.live("vectors:*"), 1000, "hash"):
+        fields = map(str, await bus.redis.hkeys(key))
+        if stale := [field for field in fields if field.partition("|")[0] not in kept]:
+            await bus.redis.hdel(key, *stale)
+
+
+async def _examples(bus: Bus) -> dict[str, examples.Example]:
+    shards = map(examples.shard, await bus.all(examples.CHANGES))
+    return {name: each for shard in shards for name, each in (await bus.all(shard)).items()}
 
 
 async def _message(caller: Caller, name: str) -> list[Stored]:

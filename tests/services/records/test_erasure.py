@@ -58,7 +58,9 @@ async def test_a_password_goes_from_everywhere_and_the_trail_keeps_its_shape(
     await peter.do("approve", "H-1", note=f"Logged in with {SECRET.upper()} and saw it")
     await olga.ask(FOR_FINANCE)
     await olga.open("office", f"Someone posted {SECRET} in the open")
+    await nina.ask(FOR_FINANCE, conversation="later")
     await fleet.idle()
+    vectors = await until(lambda: fleet.bus.redis.keys(fleet.bus.keys.live("vectors:*")))
     if is_archived:
         await archive_older(fleet.bus, 0)
     before, other = await fleet.operator.trail("H-1"), await fleet.operator.trail("H-2")
@@ -79,6 +81,7 @@ async def test_a_password_goes_from_everywhere_and_the_trail_keeps_its_shape(
     assert (await olga.handoff("H-3"))["title"] == "Someone posted [erased] in the open"
     assert await fleet.operator.trail("H-2") == other
     assert await all_examples(fleet.bus) == []
+    assert not await fleet.bus.redis.exists(*vectors)
     await peter.do("complete", "H-1", note="Fixed.")
     await nina.hears(sent["conversation"], "Fixed.")
 

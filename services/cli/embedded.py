@@ -64,10 +64,11 @@ async def embedded_redis(home: Home) -> AsyncIterator[EmbeddedRedis]:
 
 
 @asynccontextmanager
-async def redis_for_a_while(site: Site) -> AsyncIterator[None]:
+async def redis_for_a_while(site: Site, *, may_be_new: bool = False) -> AsyncIterator[None]:
     """For a command that also works on a stopped fleet: runs the embedded server if nothing else does."""
     async with AsyncExitStack() as stack:
-        if not site.settings.redis_url and not await _answers(site.home):
+        is_embedded = not site.settings.redis_url and (may_be_new or (site.home.folder / "redis").is_dir())
+        if is_embedded and not await _answers(site.home):
             server = await (await stack.enter_async_context(embedded_redis(site.home))).start()
             stack.push_async_callback(server.stop, _STOP_PATIENCE_S)
         yield

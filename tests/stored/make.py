@@ -21,9 +21,10 @@ from services.cli.records.keeper import archive_older
 from services.desk import jobs
 from services.desk.requests import NewJob
 from tests.standins.model import Model
-from tests.support.agents import obedient, reply_to, result_of, staffed_charter
+from tests.support.agents import call, obedient, reply_to, staffed_charter
 from tests.support.fleet import FOR_TECH, UNCLEAR, Fleet
 from tests.support.redis_server import RedisServer
+from tests.support.waiting import until
 
 HERE = Path(__file__).parent
 
@@ -36,7 +37,8 @@ async def live_a_little(fleet):
     await peter.do("complete", "H-1", note="Fixed in 4.2.")
     await nina.open("tech", "The export is slow", context="It takes an hour.", ticket_id="WEB-7")
     await nina.ask(UNCLEAR, conversation="unclear")
-    await result_of(nina, "remember", conversation="talk", text="Nina likes short answers")
+    await nina.say(call("remember", text="Nina likes short answers"), to="support", conversation="talk")
+    await until(lambda: fleet.events("agent.replied"), seconds=120)
     await jobs.add(
         await fleet.caller("nina"), NewJob(schedule="0 9 1 1 *", prompt="Sum up", profile="support")
     )

@@ -36,6 +36,8 @@ async def test_a_stored_fleet_opens_and_carries_on(number, way, model, start_fle
     async with aclosing(site.unopened_bus()) as bus:
         if way == "in place":
             load(folder, shared_redis.client, site.home.folder)
+            # The one step of an upgrade: a release may add views, or fields to their records.
+            await replay.rebuild(bus)
         else:
             await backup.restore(bus, folder / "backup")
         assert (await replay.verify(bus)).differing == {}

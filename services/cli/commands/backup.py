@@ -33,7 +33,7 @@ async def restore(
     folder: Annotated[Path, typer.Argument(help="A folder that `fleetbus backup` made.")],
     as_json: Json = False,
 ) -> None:
-    async with redis_for_a_while(site := Site.load()), aclosing(site.unopened_bus()) as bus:
+    async with redis_for_a_while(site := Site.load(), may_be_new=True), aclosing(site.unopened_bus()) as bus:
         manifest = await backups.restore(bus, folder)
     _show(manifest, folder, as_json, "Restored")
 

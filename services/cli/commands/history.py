@@ -8,6 +8,7 @@ from bus.log import START, Log
 from schemas.charter import OPERATOR
 from schemas.errors import FleetError
 from services.cli import tree
+from services.cli.embedded import redis_for_a_while
 from services.cli.site import Site, calling_as
 from services.cli.terminal import As, Json, command, progress, say, show
 from services.desk import trails
@@ -75,7 +76,7 @@ async def replay(
 ) -> None:
     if verify == rebuild:
         raise typer.BadParameter("Give --verify or --rebuild.")
-    async with Site.load().bus() as bus:
+    async with redis_for_a_while(site := Site.load()), site.bus() as bus:
         size = await bus.log.size()
         with progress(f"Replaying {size:,} events", size) as advance:
             report = await (replaying.verify if verify else replaying.rebuild)(bus, advance)

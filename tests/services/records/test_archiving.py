@@ -100,7 +100,9 @@ def test_the_commands_on_an_embedded_fleet():
         up.stop()
 
         box.environment["FLEETBUS_HOME"] = box.home = box.folder / "second"
+        assert "No fleet" in box.error("backup", "other")
         box.text("restore", "saved")
+        assert box.json("replay", "--rebuild")["views"] == {}
         box.up()
         titles = [each["title"] for each in box.http("GET", "/api/handoffs")[1]["handoffs"]]
         assert titles == ["Still open", "[erased]"]

@@ -20,7 +20,7 @@ CHOICES = 3
 LONGEST_CHARS = 4000
 """The encoder reads only the start of a longer request, which need not say what it is about."""
 
-_NEAR = 0.33
+_NEAR = 0.36
 _RIVAL = 0.2
 _DISOWNED_WITHIN = 0.02
 _PLAIN_MATCH = 0.8

@@ -10,6 +10,7 @@ from services.views.jobs import JOBS
 from tests.standins.model import Model
 from tests.stored.make import HERE, load
 from tests.support.agents import obedient, staffed_charter
+from tests.support.waiting import until
 
 
 def within(old, new):
@@ -48,6 +49,8 @@ async def test_a_stored_fleet_opens_and_carries_on(number, way, model, start_fle
     assert within(seen["handoffs"], await nina.handoffs())
     assert within(seen["trail"], await nina.trail("H-1"))
     await nina.say("Third", to="support", conversation="talk", id="third")
+    # A process's first model call waits for the provider's library to load.
+    await until(lambda: model.requests, seconds=120)
     await nina.hears("talk", "Third")
     await fleet.idle()
     assert [text for text in await nina.told("talk") if text.startswith("Echo")] == [

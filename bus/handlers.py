@@ -1,11 +1,15 @@
 """What a worker is: a queue and a handler."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
 from bus.views import State
 from schemas.envelope import AnyEvent, Event
+
+TRAIL: ContextVar[str | None] = ContextVar("trail", default=None)
+"""The trail of the event that this task is handling, for log lines."""
 
 
 @dataclass(frozen=True)

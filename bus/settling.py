@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from bus.codec import Entry, NewerFormat
 from bus.connection import ArchiveAway, is_outage, persist
 from bus.core import Bus
-from bus.handlers import Decider, Doer, Hopeless, Output, Retry
+from bus.handlers import TRAIL, Decider, Doer, Hopeless, Output, Retry
 from bus.metrics import QueueMetrics
 from bus.queue import Delivery
 from bus.step import Step
@@ -85,7 +85,10 @@ class Settler:
             step.emit([self._dead_letter(entry, error)], state)
 
     def _open(self, entry: Entry, delivery: Delivery) -> AnyEvent:
+        # Cleared first: if this one is unreadable, its lines must not name the last one's trail.
+        TRAIL.set(None)
         event = self._bus.log.decode(entry.event)
+        TRAIL.set(event.trail)
         if delivery.abandoned >= MAX_ABANDONED:
             raise Hopeless(f"{delivery.abandoned} workers took it and none finished.")
         return event

@@ -16,5 +16,6 @@ ENV PATH=/opt/fleetbus/bin:$PATH \
     FLEETBUS_HOST=0.0.0.0 \
     FLEETBUS_PORT=8420
 USER 10001:10001
+VOLUME /var/lib/fleetbus
 EXPOSE 8420
 CMD ["fleetbus", "--help"]

@@ -16,14 +16,15 @@ HELP = """Say what you need, and it goes to the department that owns it. Command
 /approve, /reject, /claim, /complete, /close, /cancel, /reopen, /comment H-42 [note]
 /reassign H-42 DEPARTMENT [note]
 /handoffs lists your open handoffs, and /trail H-42 gives the story of one
+/owner TEXT says who owns a request, and /dashboard sends you a link that signs you in
 @name asks another agent"""
 
 AGENT_COMMANDS: tuple[AgentCommand, ...] = get_args(AgentCommand)
 
-_NAMES = {*VERBS, *AGENT_COMMANDS, "deny", "help", "memory", "handoffs", "trail"}
+NAMES = {*VERBS, *AGENT_COMMANDS, "deny", "help", "memory", "handoffs", "trail", "owner", "dashboard"}
 _ALSO = {"list": "chats"}
 _COMMAND = re.compile(r"[/!]([a-z]+)(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
-_SLASH_OR_CODE = re.compile(rf"(?s:```.*?```)|(?<!\S)/(?=(?:{'|'.join(sorted(_NAMES))})(?![\w/]))")
+_SLASH_OR_CODE = re.compile(rf"(?s:```.*?```)|(?<!\S)/(?=(?:{'|'.join(sorted(NAMES))})(?![\w/]))")
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def parse_command(text: str) -> Command | None:
     if not (match := _COMMAND.fullmatch(text.strip())):
         return None
     name = _ALSO.get(match[1].lower(), match[1].lower())
-    return Command(name, match[2] or "") if name in _NAMES else None
+    return Command(name, match[2] or "") if name in NAMES else None
 
 
 def as_typed_in_chat(text: str) -> str:

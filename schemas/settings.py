@@ -20,6 +20,8 @@ class Settings(BaseModel, frozen=True, validate_default=True):
     redis_url: SecretStr | None = None
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    public_url: Annotated[str, Field(pattern=r"^https?://[^\s?#]+$")] | None = None
+    """Where people's browsers find the dashboard, if that is not the host and port."""
     token: SecretStr | None = None
     webhook_secret: SecretStr | None = None
     encoder: str = "Xenova/all-MiniLM-L6-v2"

@@ -206,7 +206,7 @@ RECIPIENTS: dict[type[Body], Callable[[Any], Iterable[Address]]] = {
     # Only the handoff writer knows, with no race, whether a dropped department has open work.
     operations.CharterSubmitted: the_handoff_writer,
     # The charter's routines are the operator's jobs.
-    operations.CharterApplied: lambda _: [(CRON, OPERATOR)],
+    operations.CharterApplied: lambda _: [(CRON, OPERATOR), (ROUTER, "charter")],
     operations.CharterRefused: nobody,
     operations.TokenCreated: nobody,
     operations.TokenRevoked: nobody,

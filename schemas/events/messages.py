@@ -111,6 +111,8 @@ class NoticePosted(Said, frozen=True):
     role = "fleet"
     handoff: str | None = None
     status: str | None = None
+    sign_in: bool = False
+    """A one-time link for its person is added when it is delivered, and so never enters the log."""
     approval: str | None = None
     """The approval that it asks for."""
     webhook: str | None = None

@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
+from pathlib import Path
 
 from bus.connection import connect, persist
 from bus.core import Bus
@@ -38,11 +39,21 @@ async def run_workers(
             from services.web.server import application, listening
 
             needs = (ROUTER, HANDOFF) if "web" in names else tuple(worker.queue for worker in workers)
-            app = application(bus, site.operator_token, needs, with_api="web" in names)
+            app = application(
+                bus,
+                site.operator_token,
+                needs,
+                with_api="web" in names,
+                charter_file=_if_there(settings.fleet),
+            )
             await resources.enter_async_context(listening(app, settings.host, settings.port or DEFAULT_PORT))
         if "archive" in names:
             await resources.enter_async_context(keeping(bus))
         await serve(bus, workers, stop)
+
+
+def _if_there(file: Path) -> Path | None:
+    return file if file.exists() else None
 
 
 @command

@@ -51,6 +51,7 @@ def plan(site: Site, charter: Charter, encoder: Path, metrics: Path) -> dict[str
         "FLEETBUS_TOKEN": site.operator_token,
         "FLEETBUS_WEBHOOK_SECRET": site.webhook_secret,
     }
+    edge |= named("FLEETBUS_PUBLIC_URL")
     platforms, agents = charter.platforms, charter.agents
     chat = ("ingress",) if platforms.accounts else ()
     bots = [(key, each.url, getattr(each, "user_id", None)) for key, each in platforms.accounts.items()]

@@ -17,6 +17,7 @@ from pydantic_core import to_json
 from redis.exceptions import RedisError
 
 from bus.connection import explain
+from bus.handlers import TRAIL
 from schemas.errors import FleetError
 
 P = ParamSpec("P")
@@ -79,6 +80,8 @@ class _JsonLines(logging.Formatter):
             "logger": record.name,
             "message": record.getMessage() if is_own else str(record.msg).partition("\n")[0],
         }
+        if trail := TRAIL.get():
+            fields["trail"] = trail
         if record.exc_info and (error := record.exc_info[1]):
             fields["error"] = type(error).__name__
             fields["stack"] = "".join(traceback.format_tb(error.__traceback__)).rstrip()
@@ -89,6 +92,8 @@ class _Sentences(_JsonLines):
     def format(self, record: logging.LogRecord) -> str:
         fields = self._fields(record)
         line = f"{self.formatTime(record, '%H:%M:%S')} {self._process} {fields['message']}"
+        if "trail" in fields:
+            line += f" [{fields['trail']}]"
         if "error" in fields:
             line += f"\n{fields['stack']}\n{fields['error']}"
         return plain(line)

@@ -10,6 +10,7 @@ from bus.handlers import Doer, Worker
 from schemas.charter import Charter, Profile
 from schemas.charter_file import LocalCharter
 from schemas.errors import FleetError
+from schemas.routing import Routing
 from schemas.wiring import CHAT
 from services.cli.site import Site
 from services.cli.terminal import interruptible
@@ -29,11 +30,13 @@ class Host:
 
 async def _router(host: Host) -> list[Worker]:
     from services.encoding.encoder import Encoder
-    from services.encoding.model_files import encoder_folder
+    from services.encoding.model_files import chosen_folder
     from services.router.worker import worker
 
+    settings = host.site.settings
+    routing = LocalCharter(settings.fleet).current().router if settings.fleet.exists() else Routing()
     with interruptible():
-        return [worker(host.bus, Encoder(encoder_folder(host.site.settings.encoder)))]
+        return [worker(host.bus, Encoder(chosen_folder(settings, routing)))]
 
 
 async def _handoff(_: Host) -> list[Worker]:
@@ -45,6 +48,7 @@ async def _handoff(_: Host) -> list[Worker]:
 async def _notifier(host: Host) -> list[Worker]:
     import aiohttp
 
+    from services.desk import sign_in
     from services.notifier import worker
     from services.notifier.chat import Courier
     from services.notifier.webhooks import Webhooks
@@ -55,7 +59,8 @@ async def _notifier(host: Host) -> list[Worker]:
     )
     http, site = await host.resources.enter_async_context(session), host.site
     webhooks = Webhooks(http, LocalCharter(site.settings.fleet), site.environment, site.webhook_secret)
-    courier = await host.resources.enter_async_context(aclosing(Courier(host.bus, await _accounts(host))))
+    courier = Courier(host.bus, await _accounts(host), sign_in.address(site.settings))
+    host.resources.push_async_callback(courier.aclose)
     return [worker(host.bus, webhooks), Doer(CHAT, courier.work, slots=256)]
 
 
@@ -102,18 +107,21 @@ async def _agent(host: Host) -> list[Worker]:
     if not (profiles := _profiles_to_serve(local.current(), host.departments)):
         return []
     from services.agent.models import Models
+    from services.agent.routing import Embeddings
     from services.agent.stops import Stops
     from services.agent.worker import worker
     from services.profiles.folder import ProfileFolder
 
     stops = await host.resources.enter_async_context(aclosing(Stops(host.bus)))
     workers: list[Worker] = []
+    embeddings = Embeddings(local, host.site.environment)
     for name, profile in profiles.items():
         models = await host.resources.enter_async_context(
             aclosing(Models(local, name, host.site.environment))
         )
         models.prepare()
-        workers.append(worker(host.bus, name, ProfileFolder(file, name), models, stops, profile.concurrency))
+        folder = ProfileFolder(file, name)
+        workers.append(worker(host.bus, name, folder, models, stops, profile.concurrency, embeddings))
     return workers
 
 

@@ -16,7 +16,8 @@ _HOW = "Send !dashboard to the fleet in chat, or run: fleetbus dashboard"
 
 
 def address(settings: Settings) -> str:
-    """Where a browser on this machine finds the dashboard."""
+    if settings.public_url:
+        return settings.public_url
     host = "localhost" if settings.host in ("0.0.0.0", "::") else settings.host
     return f"http://{f'[{host}]' if ':' in host else host}:{settings.port or DEFAULT_PORT}"
 

@@ -11,7 +11,7 @@ from schemas.envelope import Body, Event
 from schemas.events import chat
 from schemas.events.chat import Place
 from schemas.events.messages import NoticePosted, Said, direct_line
-from services.desk import handoffs
+from services.desk import handoffs, sign_in
 from services.desk.caller import Caller
 from services.notifier import wording
 from services.notifier.destinations import Destinations
@@ -28,8 +28,8 @@ from services.views.places import ANCHORS, anchor_key
 
 
 class Courier:
-    def __init__(self, bus: Bus, accounts: Accounts) -> None:
-        self._bus, self._accounts = bus, accounts
+    def __init__(self, bus: Bus, accounts: Accounts, dashboard_url: str) -> None:
+        self._bus, self._accounts, self._dashboard_url = bus, accounts, dashboard_url
         self._destinations, self._signs = Destinations(bus, accounts), Signs(bus, accounts)
 
     async def aclose(self) -> None:
@@ -91,6 +91,8 @@ class Courier:
         if isinstance(said.data, chat.FileSent):
             await posting.upload(said.data.name, said.data.text.encode())
             return None
+        if isinstance(said.data, NoticePosted) and said.data.sign_in and said.person:
+            more = f"\n{await sign_in.link(self._bus, said.person, self._dashboard_url)}"
         buttons = await self._buttons(said.data) if platform.has_buttons else ()
         return await posting.post(wording.text(charter, place.account, said) + more, buttons)
 

@@ -65,6 +65,11 @@ class Case:
             thread = None
         asked = find(state, ASKING_IN, conversation)
         is_asked = asked and asked.asking and asked.requester == event.actor
+        # What is addressed to someone else is no answer, and must not reach the handoff's departments.
+        here = (None, asked and asked.to, *((thread.addressed, thread.agent) if thread else ()))
+        is_asked = is_asked and all(
+            each in here for each in (event.data.to, *mentioned_agents(event.data.text, charter))
+        )
         return cls(
             event, charter, thread, asked.id if asked and is_asked else None, state.get(CHANGES, ANY) or 0
         )

@@ -5,12 +5,14 @@ import re
 from bus.views import State
 from schemas.commands import AGENT_COMMANDS, HELP, Command
 from schemas.envelope import AnyEvent
+from schemas.events.chat import is_in_chat
 from schemas.events.groups import DiscussionCommanded
 from schemas.events.handoffs import VERBS, ChangeRequested, Verb, handoff_id
 from schemas.events.memories import EVERYONE, ForgettingRequested
-from schemas.events.messages import QuestionDropped
+from schemas.events.messages import NoticePosted, QuestionDropped, direct_line
 from schemas.events.tools import ApprovalAnswered
 from schemas.events.turns import AgentCommand, AgentCommanded, dialogue_of
+from services.desk.sign_in import LINK_MINUTES
 from services.router.case import ROUTER, Case
 from services.views.dialogues import APPROVALS, DIALOGUES
 from services.views.memories import may_forget, recalled
@@ -28,6 +30,8 @@ def run(state: State, command: Command, case: Case) -> AnyEvent:
         return _change(case, verb, command.rest)
     if name := next((name for name in AGENT_COMMANDS if name == command.name), None):
         return _for_the_agent(case, name, command.rest)
+    if command.name == "dashboard":
+        return _sign_in(case)
     return _memory(state, case, command.rest.split()) if command.name == "memory" else case.notice(HELP)
 
 
@@ -95,6 +99,16 @@ def _for_the_agent(case: Case, command: AgentCommand, argument: str) -> AnyEvent
     return case.notice(
         "Nothing is under way here." if command in ("stop", "status") else "No agent is here yet."
     )
+
+
+def _sign_in(case: Case) -> AnyEvent:
+    if case.event.person not in case.charter.people:
+        return case.notice("The dashboard is for the people in the charter.")
+    if not is_in_chat(case.conversation):
+        return case.notice("A link is sent only in chat. Here, run: fleetbus dashboard --person YOU")
+    in_private = direct_line(case.event.actor) if case.setting.room else case.conversation
+    text = f"This link signs you in to the dashboard, once, within {LINK_MINUTES} minutes:"
+    return case.event.then(NoticePosted(conversation=in_private, text=text, sign_in=True), ROUTER)
 
 
 def _memory(state: State, case: Case, words: list[str]) -> AnyEvent:

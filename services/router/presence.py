@@ -1,4 +1,4 @@
-"""Tells a person when the agent that they wrote to is offline."""
+"""Tells a person when the agent that they wrote to is offline, and ends the turns of one that is retired."""
 
 import time
 
@@ -6,10 +6,11 @@ from bus.core import Bus
 from bus.handlers import Output, Timer
 from schemas.envelope import AnyEvent, Event
 from schemas.events.messages import AgentMissed, NoticePosted
-from schemas.events.turns import TurnRequested, agent_in
+from schemas.events.turns import TurnCancelled, TurnRequested, agent_in
 from schemas.wiring import agent_queue
 from services.router.case import ROUTER, Case
 from services.views.charters import current_charter
+from services.views.dialogues import UNDER_WAY
 
 _TRUSTED_S = 1
 # A worker that is only starting, or restarting, is no news.
@@ -37,6 +38,12 @@ class Presence:
         name = charter.name_of(f"agent:{agent}")
         text = f"{name} is offline. Your message waits, and is answered when it is back."
         return [event.then(NoticePosted(conversation=event.data.conversation, text=text), ROUTER)]
+
+    async def retire(self, event: AnyEvent) -> list[Output]:
+        """No worker will serve them again, so their turns would wait for ever."""
+        charter = await self._bus.read(current_charter)
+        orphans = [name for name in await self._bus.all(UNDER_WAY) if agent_in(name) not in charter.agents]
+        return [event.then(TurnCancelled(dialogue=name, about="retired"), ROUTER) for name in orphans]
 
     async def _is_online(self, profile: str) -> bool:
         if time.monotonic() < self._seen.get(profile, 0) + _TRUSTED_S:

@@ -1,14 +1,16 @@
-"""`/handoffs` and `/trail`: what the asker may see, and in a room only what anyone there may."""
+"""`/handoffs`, `/trail` and `/owner`: what the asker may see, and in a room only what anyone there may."""
 
 from typing import Any
 
 from bus.core import Bus
+from schemas.charter import Charter
 from schemas.commands import Command
 from schemas.errors import FleetError
 from services.desk import handoffs
 from services.desk.caller import Caller
 from services.desk.requests import HandoffQuery
 from services.router.case import Case
+from services.router.ranking import Ranking
 
 COMMANDS = ("handoffs", "trail")
 
@@ -53,3 +55,12 @@ def _story(caller: Caller, handoff: dict[str, Any], *, is_private: bool) -> list
 def _standing(caller: Caller, handoff: dict[str, Any], *, is_private: bool) -> str:
     title = f": {handoff['title']}" if is_private else ""
     return f"{handoff['id']} is {handoff['status']} with {caller.charter.label(handoff['to'])}{title}"
+
+
+def owner(charter: Charter, ranking: Ranking | None) -> str:
+    if ranking is None:
+        return "Say what the request is, as in: /owner the export crashes"
+    if ranking.owner:
+        return f"{charter.label(ranking.owner)} owns that."
+    likeliest = ", ".join(charter.label(each.department) for each in ranking.candidates)
+    return f"I am not sure. The likeliest: {likeliest}."

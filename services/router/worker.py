@@ -13,7 +13,8 @@ from schemas.envelope import AnyEvent, Event, position
 from schemas.errors import FleetError
 from schemas.events.examples import OwnerSuggested
 from schemas.events.handoffs import ChangeRequested
-from schemas.events.messages import AgentMissed, Said
+from schemas.events.messages import AgentMissed
+from schemas.events.operations import CharterApplied
 from services.encoding.encoder import Encoder
 from services.router import commands, embedding, questions, reports, settling
 from services.router.case import Case, Request
@@ -40,6 +41,8 @@ class _Router:
     async def route(self, event: Event[Any]) -> Sequence[Output]:
         if isinstance(event.data, AgentMissed):
             return await self._presence.notice(event)
+        if isinstance(event.data, CharterApplied):
+            return await self._presence.retire(event)
         if isinstance(event.data, OwnerSuggested):
             return await self._settle(event.data)
         case = await self._bus.read(lambda state: Case.load(state, event))
@@ -59,24 +62,27 @@ class _Router:
         )
 
     async def _obey(self, command: Command, case: Case) -> AnyEvent:
+        if command.name == "owner":
+            ranking = await self._rank(case, command.rest) if command.rest else None
+            return case.notice(reports.owner(case.charter, ranking))
         if command.name in reports.COMMANDS:
             return case.notice(await reports.answer(self._bus, command, case))
         return await self._bus.read(lambda state: commands.run(state, command, case))
 
     async def _place(self, case: Case) -> Sequence[Output]:
         event, text = case.event, case.event.data.text
+        if case.asking and not (case.thread and case.thread.waiting):
+            answer = ChangeRequested(
+                handoff=case.asking, verb="comment", note=text, conversation=case.conversation
+            )
+            return [event.then(answer, event.actor)]
         if case.group:
             return case.discussion(case.group)
         if barred := [agent for agent in case.mentions if not case.may_use(agent)]:
             return [case.not_allowed(barred[0])]
         if case.thread and case.thread.waiting:
             return await self._answer(case, case.thread)
-        if case.asking:
-            answer = ChangeRequested(
-                handoff=case.asking, verb="comment", note=text, conversation=case.conversation
-            )
-            return [event.then(answer, event.actor)]
-        thread, ranking = case.binding, await self._rank(case, [event])
+        thread, ranking = case.binding, await self._rank(case, text)
         if thread is None or _changes_subject(case, thread, ranking):
             return _request(case, [event], event.trail, ranking)
         if thread.department:
@@ -95,11 +101,12 @@ class _Router:
         if questions.is_number(text):
             return [case.asked(thread.offered, thread.trail, adding=None)]
         # Not an answer, so it says more about the same request.
-        request = [*waiting, case.event]
-        return _request(case, request, thread.trail, await self._rank(case, request))
+        request: Request = [*waiting, case.event]
+        return _request(
+            case, request, thread.trail, await self._rank(case, *(each.data.text for each in request))
+        )
 
-    async def _rank(self, case: Case, request: Request) -> Ranking:
-        texts = [message.data.text for message in request if isinstance(message.data, Said)]
+    async def _rank(self, case: Case, *texts: str) -> Ranking:
         try:
             rank = await (await self._learner_for(case.charter)).ranker(case.charter, case.changes)
             # A short text is ranked sooner than a thread would wake.

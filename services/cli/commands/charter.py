@@ -9,6 +9,7 @@ from services.cli.site import Site
 from services.cli.terminal import Json, command, say, show, warn
 
 File = Annotated[Path | None, typer.Argument(help="The charter; by default FLEETBUS_FLEET or ./fleet.yaml.")]
+WhatIf = Annotated[bool, typer.Option("--what-if", help="Show which past requests this charter would move.")]
 
 
 @command
@@ -22,7 +23,9 @@ async def example(
 
 
 @command
-async def check(file: File = None, as_json: Json = False) -> None:
+async def check(file: File = None, what_if: WhatIf = False, as_json: Json = False) -> None:
+    from services.cli import routing
+
     site = Site.load(file)
     file = file or site.settings.fleet
     try:
@@ -42,6 +45,7 @@ async def check(file: File = None, as_json: Json = False) -> None:
         for name, profile in charter.agents.items()
         if (variable := profile.key_variable) and variable not in site.environment
     ]
+    warnings += routing.charter_warnings(site, charter)
     for warning in warnings:
         warn(f"Note: {warning}")
     summary = {
@@ -50,7 +54,11 @@ async def check(file: File = None, as_json: Json = False) -> None:
         "departments": list(charter.departments),
         "warnings": warnings,
     }
-    show(summary, as_json, f"{file} is valid. Departments: {', '.join(charter.departments)}.")
+    text = f"{file} is valid. Departments: {', '.join(charter.departments)}."
+    if what_if:
+        summary["what_if"], moves = await routing.what_if(Site.load(), charter)
+        text += f"\n{moves}"
+    show(summary, as_json, text)
 
 
 @command

@@ -27,8 +27,8 @@ _REST_S = 30
 _PRESSED_AT = 0.5
 # What is counted in place, or needed by work that is new and so must not wait for the archive.
 _STAYING = re.compile(
-    rf"(dead-letters|charter|tokens|toolkits|jobs|memories|handoffs:(open|{'|'.join(OPEN)}))(:.*)?"
-    r"|dialogues:(queued|approvals)|adoption:(approvals|overdue|dead-letters).*|examples:[0-9a-f]{2}"
+    rf"(dead-letters|charter|tokens|toolkits|jobs|measures|memories|handoffs:(open|{'|'.join(OPEN)}))(:.*)?"
+    r"|dialogues:(turns|queued|approvals)|adoption:(approvals|overdue|dead-letters).*|examples:[0-9a-f]{2}"
 )
 
 logger = logging.getLogger(__name__)

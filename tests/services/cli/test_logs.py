@@ -5,6 +5,9 @@ import re
 import subprocess
 import sys
 
+from tests.support.fleet import CHARTER
+from tests.support.processes import Sandbox
+
 SCRIPT = """
 import logging
 from services.cli.terminal import log_to_stderr
@@ -41,3 +44,15 @@ def test_a_terminal_gets_sentences_and_no_escape_codes():
 
     assert re.match(r"\d\d:\d\d:\d\d fleetbus-core Two", shown)
     assert "\x1b" not in shown and "salary" not in shown
+
+
+def test_a_line_about_an_event_names_its_trail_and_not_its_text(redis_url):
+    charter = CHARTER.replace("  tech:\n", "  tech:\n    notification_webhook_env: UNSET_HOOK\n")
+    with Sandbox(charter, FLEETBUS_REDIS_URL=redis_url) as box:
+        worker = box.worker("web", "router", "handoff", "notifier")
+        _, handoff = box.http("POST", "/api/handoffs", {"to": "tech", "title": "My salary"})
+        log = worker.until_it_says("will retry").log
+
+    retry = next(json.loads(line) for line in log.splitlines() if "will retry" in line)
+    assert retry["trail"] == handoff["trail"]
+    assert "salary" not in log

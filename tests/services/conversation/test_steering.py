@@ -2,7 +2,7 @@
 
 from tests.services.conversation.test_handoffs import BOTH, READY, TASK, becomes
 from tests.standins.model import Calls
-from tests.support.agents import call, obedient, result_of
+from tests.support.agents import call, obedient, result_of, staffed_charter
 
 DONE = Calls(("complete_handoff", {"resolution": "Fixed."}))
 
@@ -82,3 +82,33 @@ async def test_a_delegate_cannot_hand_the_work_round_in_a_loop(staffed, model):
     await fleet.operator.open("tech")
     await fleet.idle()
     assert [each["status"] for each in await fleet.operator.handoffs()] == ["blocked"]
+
+
+async def test_a_message_for_someone_else_is_no_answer(staffed, model):
+    model.script = asks_once
+    nina = await (await staffed(BOTH | {"finance": {}}, departments=READY)).as_person("nina")
+    await result_of(nina, "handoff_task", conversation="c", **TASK)
+    await nina.hears("c", "Which browser?")
+    await nina.say("@finance my salary is late", conversation="c")
+    await nina.hears("c", "Finance's agent answers")
+    assert "salary" not in str(await nina.handoff("H-1"))
+
+
+async def test_a_requester_with_no_conversation_is_asked_on_their_direct_line(staffed, model):
+    model.script = asks_once
+    fleet = await staffed({"tech": {}}, departments=READY)
+    nina = await fleet.as_person("nina")
+    await nina.open("tech")
+    await fleet.idle()
+    await nina.hears("fleet", "Which browser?")
+    await nina.say("Safari", conversation="fleet")
+    await becomes(nina, "H-1", "done")
+
+
+async def test_the_work_of_an_agent_that_is_retired_goes_to_a_person(staffed, model):
+    fleet = await staffed(BOTH, departments=READY)
+    await fleet.stop("agent")
+    await fleet.operator.open("tech")
+    await fleet.event("model.requested")
+    await fleet.apply(staffed_charter(model, BOTH | {"tech": {"enabled": False}}))
+    await becomes(fleet.operator, "H-1", "blocked")

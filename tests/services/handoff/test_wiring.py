@@ -36,7 +36,7 @@ async def decide(bus, data):
 
 
 async def waiting(bus):
-    return {queue: count for queue, count in (await bus.backlog()).items() if count and queue != "cron"}
+    return {queue: count for queue, count in (await bus.backlog()).items() if count}
 
 
 @pytest.fixture
@@ -49,6 +49,7 @@ async def bus(monkeypatch):
         # Nor does it report its memory.
         bus.server.check_room = AsyncMock()
         await decide(bus, CharterSubmitted(version=Charter.model_validate(CHARTER).version, charter=CHARTER))
+        await bus.redis.delete(bus.keys.backlog)
         yield bus
 
 

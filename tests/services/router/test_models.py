@@ -4,9 +4,6 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from schemas.charter_file import LocalCharter
-from services.agent import worker as agent
-from services.agent.routing import Embeddings
 from services.cli.tree import draw
 from services.router import settling
 from services.views.examples import CHANGES
@@ -101,10 +98,8 @@ async def test_a_server_that_refuses_is_reported(staffed, server):
     assert "refused the request (HTTP 401)" in str(await until(fleet.dead_letters))
 
 
-async def test_an_encoders_key_stays_with_the_agent_worker(staffed, server, tmp_path, monkeypatch):
-    embeddings, make = Embeddings(LocalCharter(tmp_path / "fleet.yaml"), {"KEY": "s3cret"}), agent.worker
-    monkeypatch.setattr(agent, "worker", lambda *given: make(*given[:6], embeddings))
-    fleet = await staffed(router=server.routing | {"api_key_env": "KEY"})
+async def test_an_encoders_key_stays_with_the_agent_worker(staffed, server):
+    fleet = await staffed(router=server.routing | {"api_key_env": "KEY"}, environment={"KEY": "s3cret"})
 
     assert "Handed to Tech" in await fleet.operator.ask(FOR_TECH)
     assert server.keys == {"Bearer s3cret"}

@@ -13,7 +13,6 @@ from mcp.client.streamable_http import streamable_http_client
 from bus.handlers import Doer
 from bus.worker import serve
 from schemas import limits
-from schemas.commands import parse_command
 from schemas.events.messages import NoticePosted
 from services.desk import owners, tokens, work
 from services.web.server import application, listening
@@ -225,7 +224,6 @@ async def test_who_owns_asks_the_router_and_says_when_it_is_away(fleet, monkeypa
     assert answers == [{"answer": "Heard /owner Bugs"}, {"answer": "Heard /owner /stop"}]
 
 
-@pytest.mark.xfail(parse_command("/owner x") is None, reason="The router has no /owner.", strict=True)
 async def test_who_owns_names_the_owner_and_opens_nothing(fleet):
     async with joined(fleet, "tech") as tech:
         answer = (await tech("who_owns", text=FOR_FINANCE))["answer"]

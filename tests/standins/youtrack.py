@@ -189,6 +189,8 @@ class YouTrack:
                 return _find(self.issues, name)
             case ["issues", name, "comments"]:
                 return _find(self.issues, name)["comments"]
+            case ["users", "me"]:
+                return self.users["fleet"] | {"guest": False}
             case ["admin", "projects"]:
                 return list(self.projects.values())
             case ["admin", "projects", name, "customFields"]:

@@ -8,11 +8,13 @@ from schemas.errors import FleetError
 from schemas.platforms import AnyAccount
 from services.cli.setup import probes
 from services.cli.setup.probes import checked
+from services.cli.setup.tool_probes import tool_checks
 from services.cli.site import Site
 from services.cli.terminal import Json, command, say, show
 from services.encoding.model_files import encoder_folder
 from services.platforms.model import Check
 from services.profiles.folder import ProfileFolder
+from services.views.guests import allowlist, people_on
 
 
 @command
@@ -54,6 +56,8 @@ async def _checks(site: Site) -> AsyncIterator[Check]:
     for account in charter.platforms.accounts.values():
         for check in await probes.account(account, site.environment, *_needs(charter, account)):
             yield check
+    async for check in tool_checks(site, charter):
+        yield check
 
 
 async def _encoder(site: Site) -> str:
@@ -76,7 +80,7 @@ def _needs(charter: Charter, account: AnyAccount) -> tuple[list[str], list[str]]
         for name, channel in named.items()
         if channel and (own.get(name) or own.get(charter.profile_of(name), general)) is account
     ]
-    people = [name for person in charter.people.values() if (name := getattr(person, platform))]
+    people = people_on(charter, platform).values() if account is general else ()
     prefix = f"{platform}:"
     channels = [place.removeprefix(prefix) for place in places if place.startswith(prefix)]
-    return list(dict.fromkeys(channels)), [*account.allow, *(people if account is general else ())]
+    return list(dict.fromkeys(channels)), list(dict.fromkeys([*allowlist(charter, account), *people]))

@@ -4,6 +4,7 @@ import os
 import pty
 import select
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ import yaml
 
 from services.platforms.slack.adapter import SCOPES
 from tests.standins.rocketchat import RocketChatServer
+from tests.standins.youtrack import YouTrack
 from tests.support.processes import FLEETBUS, Sandbox
 
 
@@ -46,6 +48,40 @@ async def test_a_script_sets_up_a_fleet_and_doctor_names_what_is_then_wrong(box,
     failed = [check for check in json.loads(report.stdout)["checks"] if not check["ok"]]
     assert report.returncode == 1 and [check["subject"] for check in failed] == ["rocketchat #tech"]
     assert "/invite" in failed[0]["detail"]
+
+
+async def test_doctor_tries_each_tool(box):
+    notes = [sys.executable, str(Path(__file__).parents[1] / "tools/notes_server.py")]
+    (box.folder / "pages").mkdir()
+    (box.folder / "pages/old.txt").write_bytes("Café au lait".encode("cp1252"))
+    async with YouTrack() as youtrack:
+        for key in ("WEB", "OPS"):
+            youtrack.project(key, key.title())
+        section = {
+            "url": youtrack.url,
+            "projects": ["WEB", "OPS", "HR"],
+            "defaults": {"OPS": {"Type": "Bugg"}},
+        }
+        servers = {"notes": {"command": notes, "env": ["NOTES_TOKEN"]}, "absent": {"command": ["./absent"]}}
+        tools = {"youtrack": section, "knowledge": {"path": "pages"}, "mcp": servers}
+        box.save({"departments": {"tech": {"owns": ["bugs"]}}, "tools": tools})
+        secrets = {"YOUTRACK_TOKEN": youtrack.token, "NOTES_TOKEN": "the-notes-token"}
+        report = await asyncio.to_thread(box.run, "doctor", **secrets)
+        refused = await asyncio.to_thread(box.run, "doctor", YOUTRACK_TOKEN="wrong")
+
+    for line in (
+        "ok   youtrack: Signed in as fleet.",
+        "ok   youtrack WEB: Web has the fields State,",
+        "FIX  youtrack OPS: There is no Type 'Bugg'.",
+        "FIX  youtrack HR: The token's account sees no such project.",
+        "FIX  knowledge: old.txt is not UTF-8",
+        "ok   mcp notes: Its tools: ",
+        "FIX  mcp absent: The server is unavailable (its command cannot be run",
+    ):
+        assert line in report.stdout
+    assert not any(secret in report.stdout + report.stderr for secret in secrets.values())
+    assert "refuses the token in YOUTRACK_TOKEN" in refused.stdout and "youtrack WEB" not in refused.stdout
+    assert "NOTES_TOKEN has no value" in refused.stdout
 
 
 def test_the_wizard_asks_again_after_a_wrong_answer(box):

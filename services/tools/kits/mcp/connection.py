@@ -18,6 +18,7 @@ from schemas.errors import FleetError
 MOST_TOOLS = 1000
 _START_S = 120
 """A server may have to install itself first."""
+_TRIAL_S = 60
 _CHECK_EVERY_S = 30
 _PATIENCE_S = 10
 _FIRST_DELAY_S, _LONGEST_DELAY_S = 0.1, 30
@@ -135,6 +136,16 @@ class Connection:
     async def _heard(self, message: object) -> None:
         if isinstance(message, ToolListChangedNotification):
             self._needs_check.set()
+
+
+async def tools_of(transport: Callable[[AsyncExitStack], Awaitable[Any]]) -> list[Tool]:
+    """Connects once, to try a server out."""
+    try:
+        with anyio.fail_after(_TRIAL_S):
+            async with AsyncExitStack() as stack, Client(await transport(stack), cache=None) as client:
+                return await _all_tools(client)
+    except Exception as error:
+        raise FleetError(f"The server is unavailable ({_reason(error)}).") from None
 
 
 async def _all_tools(client: Client) -> list[Tool]:

@@ -4,8 +4,9 @@ import asyncio
 import re
 from collections.abc import Sequence
 
+from schemas.charter import Charter
 from schemas.errors import FleetError
-from schemas.toolkits import project_of
+from schemas.toolkits import YouTrack, project_of
 from services.tools.kits.youtrack.projects import Project, described
 from services.tools.kits.youtrack.rest import Json, Rest
 from services.tools.kits.youtrack.tickets import FIELDS, Ticket, project_in
@@ -19,13 +20,22 @@ def projects_for(context: Context) -> tuple[str, ...]:
     settings = context.toolkits.youtrack
     if settings is None:
         return ()
-    # A misspelt name must not leave its profile with every project.
-    if strays := settings.profiles.keys() - context.charter.profiles.keys():
+    check_profiles(settings, context.charter)
+    everything = settings.projects if "youtrack" in context.profile.kits else ()
+    return settings.profiles.get(context.profile_name, everything)
+
+
+def check_profiles(settings: YouTrack, charter: Charter) -> None:
+    """A misspelt name must not leave its profile with every project."""
+    if strays := settings.profiles.keys() - charter.profiles.keys():
         raise FleetError(
             f"The charter's 'tools.youtrack.profiles' names '{min(strays)}', which is no profile."
         )
-    everything = settings.projects if "youtrack" in context.profile.kits else ()
-    return settings.profiles.get(context.profile_name, everything)
+
+
+async def visible_projects(rest: Rest, keys: Sequence[str]) -> dict[str, Json]:
+    rows = await rest.all("admin/projects", "shortName,name")
+    return {key: row for row in rows if (key := row["shortName"].upper()) in keys}
 
 
 class Scope:
@@ -41,13 +51,13 @@ class Scope:
             return self.keys
         if name.upper() in self.keys:
             return [name.upper()]
-        for key, project in (await self._listed()).items():
+        for key, project in (await visible_projects(self._rest, self.keys)).items():
             if project["name"].lower() == name.lower():
                 return [key]
         raise FleetError(f"You have no project '{name[:80]}'. Yours: {', '.join(self.keys)}.", "forbidden")
 
     async def projects(self, keys: Sequence[str]) -> list[Project]:
-        listed = await self._listed()
+        listed = await visible_projects(self._rest, self.keys)
         if missing := [key for key in keys if key not in listed]:
             raise FleetError(f"YouTrack has no project {missing[0]} that the fleet's account may see.")
         return await asyncio.gather(*(described(self._rest, listed[key]) for key in keys))
@@ -80,7 +90,3 @@ class Scope:
             if project_in(issue) == key
         ]
         return [each for each in found if status == "all" or each.is_open == (status == "open")]
-
-    async def _listed(self) -> dict[str, Json]:
-        rows = await self._rest.all("admin/projects", "shortName,name")
-        return {key: row for row in rows if (key := row["shortName"].upper()) in self.keys}

@@ -263,3 +263,12 @@ def test_only_what_a_link_is_made_of_can_be_published():
     published = toolkits.model_dump(mode="json")
     assert published == {"youtrack": {"url": "https://example.com", "projects": ["WEB"]}}
     assert Toolkits(**published).ticket_url("WEB-1") == "https://example.com/issue/WEB-1"
+
+
+async def test_a_variable_that_looks_like_a_number_does_not_spoil_youtracks_answers(equipped, youtrack):
+    updated = youtrack.issue("WEB", "Invoice export")["updated"]
+    database = {"db": {"command": ["./no-such-program"], "env": ["DB_PORT"]}}
+    fleet = await equipped(tools={"mcp": database}, environment={"DB_PORT": str(updated)[:4]})
+    nina = await fleet.as_person("nina")
+    assert "Created [WEB-2]" in await result_of(nina, "youtrack_create", summary="Order coffee")
+    assert "2 open" in await result_of(nina, "youtrack_status")

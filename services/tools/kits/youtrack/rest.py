@@ -71,10 +71,12 @@ class Rest:
         except (aiohttp.ClientError, TimeoutError):
             raise Uncertain from None
         try:
-            # Masked before anything is shortened, which could leave half of a secret.
-            answer = from_json(self._mask(text))
+            answer = from_json(text)
         except ValueError:
             answer = None
+        # Masked before anything is shortened, which could leave half of a secret. Numbers must stay numbers.
+        if self._mask(text) != text:
+            answer = self._mask.within(answer)
         if status == 200 and answer is not None:
             return answer
         raise self._failure(status, answer)

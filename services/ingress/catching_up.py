@@ -80,7 +80,7 @@ class CatchUp:
         try:
             page = await _patiently(lambda: self._platform.missed(room, self._since_ms))
             while True:
-                for message in page.messages:
+                for message in await self._gate.sifted(page.messages):
                     await self._gate.hear(message, sent_at=message.sent_ms - self._ahead_ms)
                 if page.more is None:
                     return

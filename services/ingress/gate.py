@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
@@ -48,6 +48,19 @@ class Gate:
     async def prepare(self) -> None:
         await self._roster()
 
+    async def sifted(self, messages: Sequence[Message]) -> list[Message]:
+        """Without the asides in threads that the fleet was never called into. It takes one read."""
+        places = [self._conversation(each) if is_aside(each) else None for each in messages]
+
+        def read(state: State) -> list[Message]:
+            state.need(*((LINKS, place) for place in set(places) if place))
+            pairs = zip(messages, places, strict=True)
+            return [message for message, place in pairs if not place or state.get(LINKS, place) is not None]
+
+        kept = await self._bus.read(read)
+        _MESSAGES.labels(self._key, "unaddressed").inc(len(messages) - len(kept))
+        return kept
+
     async def hear(
         self,
         message: Message,
@@ -73,10 +86,7 @@ class Gate:
         is_called = message.mentioned or message.kind == "direct"
         if not (is_called or message.thread):
             return "unaddressed"
-        thread = message.thread or (None if message.kind == "direct" else message.id)
-        conversation, is_command = Place(self._key, message.room, thread).conversation, _is_command(message)
-        if not (is_called or is_command or await self._was_called_into(conversation)):
-            return "unaddressed"
+        conversation, is_command = self._conversation(message), _is_command(message)
         roster = await self._roster()
         person = await roster.person(message.author)
         if person is None:
@@ -84,7 +94,7 @@ class Gate:
         about = await self._subject(conversation, roster, person) if is_command and message.thread else None
         if not (is_called or about or await self._is_awaited(conversation, person, is_command, sent_at)):
             return "unaddressed"
-        if ahead and thread != message.id:
+        if ahead and (message.thread or message.kind == "direct"):
             await ahead(message.room)
         data = await self._accepted(message, _received(message, conversation, roster, about))
         actor = ACTOR if isinstance(data, NoticePosted) else person
@@ -128,7 +138,8 @@ class Gate:
     async def _is_awaited(self, conversation: str, person: str, is_command: bool, sent_at: float) -> bool:
         """In a thread of the fleet's: any command, and the answer of the person who was asked."""
         if is_command:
-            return await self._was_called_into(conversation)
+            # The mention that calls the fleet in may still be being read, and is linked only after that.
+            return await self._is_held(INGRESS, [conversation]) or await self._was_called_into(conversation)
 
         def read(state: State) -> tuple[tuple[str, ...], bool]:
             state.need((THREADS, conversation), (ASKING_IN, conversation))
@@ -154,8 +165,18 @@ class Gate:
     async def _roster(self) -> Roster:
         return await self._rosters.current(self._accounts[self._key])
 
+    def _conversation(self, message: Message) -> str:
+        thread = message.thread or (None if message.kind == "direct" else message.id)
+        return Place(self._key, message.room, thread).conversation
+
     def _once(self, message: Message) -> str:
         return f"heard:{self._key}:{message.room}:{message.id}"
+
+
+def is_aside(message: Message) -> bool:
+    """It is for the fleet only if it answers a question."""
+    is_called = message.mentioned or message.kind == "direct"
+    return bool(message.thread) and not (message.noise or is_called or _is_command(message))
 
 
 def _asks(reply: str) -> bool:

@@ -10,6 +10,7 @@ from tenacity import AsyncRetrying, before_sleep_log, retry_if_exception_type, w
 
 from bus.core import Bus
 from schemas.errors import FleetError
+from services.ingress.asides import Asides
 from services.ingress.catching_up import CatchUp
 from services.ingress.gate import Gate
 from services.platforms.accounts import Accounts
@@ -58,8 +59,10 @@ class _Listener:
         async with asyncio.TaskGroup() as tasks, platform.listen() as messages:
             _log.info("Listening on %s.", self._key)
             catch_up.start(tasks)
+            asides = Asides(self._gate, catch_up.room_first)
+            tasks.create_task(asides.run())
             async for message in messages:
-                await self._gate.hear(message, ahead=catch_up.room_first)
+                await asides.hear(message)
 
     def _report(self, error: Exception) -> float:
         """Returns the shortest wait."""

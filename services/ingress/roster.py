@@ -10,6 +10,7 @@ from schemas.errors import FleetError
 from schemas.events.chat import guest
 from schemas.platforms import Account
 from services.platforms.directory import pinned
+from services.platforms.errors import Refused
 from services.platforms.model import Platform
 from services.views.charters import current_charter
 from services.views.guests import PAIRED, PINS, allowlist, is_open, people_on, pin_key
@@ -56,13 +57,21 @@ class Rosters:
             latest = self._latest = await self._resolve(charter, platform)
         return latest
 
+    async def _user(self, platform: Platform, name: str) -> str | None:
+        """One name that the platform will not look up must not shut everyone else out."""
+        try:
+            return await pinned(self._bus, platform, name)
+        except Refused as error:
+            _log.warning("%s cannot look up %s: %s", self._key, name, error)
+            return None
+
     async def _resolve(self, charter: Charter, platform: Platform) -> Roster:
         if (account := charter.platforms.accounts.get(self._key)) is None:
             raise FleetError(f"The fleet's charter has no account {self._key}. Run: fleetbus apply")
         people, listed = people_on(charter, platform.name), allowlist(charter, account)
         pins = await self._bus.all(PINS)
         users = {
-            name: pins.get(pin_key(platform.name, name)) or await pinned(self._bus, platform, name)
+            name: pins.get(pin_key(platform.name, name)) or await self._user(platform, name)
             for name in (*people.values(), *listed)
         }
         channels = {

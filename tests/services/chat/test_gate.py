@@ -221,3 +221,41 @@ async def test_odd_input_costs_no_other_message(start, office, server, caplog):
     await office.hears("Echo: hello")
     assert office.texts()[0].startswith("That is longer than")
     assert "Turn off its encryption" in caplog.text and "Not listening" not in caplog.text
+
+
+async def test_a_command_follows_a_mention_that_is_still_being_read(start, office, server, settle):
+    fleet = await start()
+    await fleet.idle()
+    root = server.say(office.general, office.sam, "Shall we ship?")
+    server.fail("history", "429", times=1000, after_s=0)
+    office.mention(office.nina, "sum up", thread=root)
+    server.say(office.general, office.nina, "!stop", thread=root)
+    await office.hears("Commands start", thread=office.mention(office.marta, "!help"))
+    server.heal()
+    await office.hears("", thread=root)
+    await settle(fleet)
+    assert await heard(fleet) == ["sum up", "!stop"]
+
+
+async def test_an_answer_is_found_among_chatter_and_keeps_its_place(start, office, server, model, settle):
+    model.script = lambda request: "Which one?" if "order" in request.last else "Done."
+    fleet = await start()
+    asked = office.mention(office.nina, "order it")
+    await office.hears("Which one?", thread=asked)
+    elsewhere = server.say(office.general, office.sam, "Lunch?")
+    for number in range(60):
+        server.say(office.general, office.nina, f"secret {number}", thread=elsewhere)
+    server.say(office.general, office.nina, "the red one", thread=asked)
+    office.mention(office.nina, "thanks", thread=asked)
+    await settle(fleet)
+    assert await heard(fleet) == ["order it", "the red one", "thanks"]
+    assert "secret" not in str(await fleet.events())
+
+
+@pytest.mark.parametrize("platform_name", ["slack"])
+async def test_a_name_that_cannot_be_looked_up_shuts_out_nobody_else(start, office, server, caplog):
+    server.scopes.remove("users:read.email")
+    await start(office.account(profile="support", allow=["eve@example.com"]))
+    office.dm(office.nina, "hello")
+    await office.hears("Echo: hello")
+    assert "users:read.email" in caplog.text

@@ -13,7 +13,7 @@ from schemas.events.turns import is_unattended
 from services.views.access import is_agent, own_audience
 from services.views.charters import CURRENT, current_charter
 from services.views.handoffs import HANDOFFS, Handoff
-from services.views.places import LINKS, name_of
+from services.views.places import LINKS, SUBJECTS, name_of
 
 ACTOR = "worker:notifier"
 
@@ -26,11 +26,13 @@ _WAITING: dict[Hold | None, str] = {
     "agent_gave_up": "waiting for a person, since its agent did not finish",
 }
 _ARRIVALS = (events.HandoffOpened, events.HandoffMoved, events.HandoffReopened, events.HandoffGivenUp)
-_OWNERS_OWN_STEPS = (
+# The owner is not told of its own steps, or that returned work was closed.
+_UNANNOUNCED = (
     events.HandoffApproved,
     events.HandoffRejected,
     events.HandoffClaimed,
     events.HandoffCompleted,
+    events.HandoffClosed,
 )
 
 
@@ -81,16 +83,22 @@ class _News:
             yield self._to_person(handoff.conversation, handoff.requester)
         elif not (handoff.conversation or is_agent(handoff.requester)) and getattr(data, "question", False):
             yield self._to_person(direct_line(handoff.requester), handoff.requester)
-        if data.conversation and data.conversation != handoff.conversation:
+        if data.conversation and data.conversation != handoff.conversation and not self._is_news_there():
             yield self._to_person(data.conversation, self._event.actor)
         if handoff.origin and not isinstance(data, events.HandoffClaimed | events.HandoffClosed):
             yield self._to_department(handoff.origin, self._headline())
         if isinstance(data, _ARRIVALS):
             yield self._to_department(data.to, self._new_work())
-        elif not isinstance(data, (*_OWNERS_OWN_STEPS, events.HandoffClosed)):
+        elif not isinstance(data, _UNANNOUNCED):
             yield self._to_department(data.to, self._headline())
         if isinstance(data, events.HandoffMoved):
             yield self._to_department(data.previous, self._headline())
+
+    def _is_news_there(self) -> bool:
+        """The step was taken in the thread where a department is told of it, so it needs no receipt."""
+        data = self._data
+        is_its_thread = self._state.get(SUBJECTS, data.conversation or "") == data.handoff
+        return is_its_thread and not isinstance(data, _UNANNOUNCED)
 
     def _sentence(self) -> str:
         data, label = self._data, self._charter.label

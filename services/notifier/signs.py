@@ -21,6 +21,8 @@ from services.views.charters import current_charter
 from services.views.dialogues import DIALOGUES
 
 _TYPING_S = 10
+# Too short to notice, and long enough for a request to reach its model before any sign takes a turn.
+_HEAD_START_S = 0.05
 
 _log = logging.getLogger(__name__)
 
@@ -37,15 +39,16 @@ class Signs:
 
     async def show(self, event: Event[Any]) -> None:
         try:
-            await self._show(event.data)
+            await self._show(event)
         except PlatformError as error:
             _log.info("A reaction or a topic was left out: %s", error)
 
-    async def _show(self, data: object) -> None:
-        match data:
+    async def _show(self, event: Event[Any]) -> None:
+        match data := event.data:
             case MessageHeard():
                 await self._react(data.message, "eyes")
-            case MessageReceived():
+            case MessageReceived() if not event.cause:
+                await asyncio.sleep(_HEAD_START_S)
                 await self._react(data, "eyes")
             case MessageRouted():
                 await self._settle(data.messages, "white_check_mark")

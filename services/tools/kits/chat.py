@@ -34,7 +34,7 @@ class DirectMessage(Arguments, frozen=True):
     to: str = Field(
         min_length=1,
         max_length=200,
-        description="A person's id or full name in the charter, a chat user name, or youtrack:LOGIN.",
+        description="A person's id or full name in the charter, a chat @name, or youtrack:LOGIN.",
     )
     text: str = Field(min_length=1, max_length=limits.DM_CHARS)
 
@@ -85,12 +85,18 @@ async def _publish(context: Context, data: Body, step: str, readers: tuple[str, 
 async def _recipient(context: Context, written: str) -> tuple[str, str]:
     """Only an exact match counts, and only if there is just one."""
     charter, (kind, _, name) = context.charter, written.rpartition(":")
+    is_bare = not (kind or name.startswith("@"))
     kind, name = kind.strip().lower(), name.strip().removeprefix("@")
-    if len(people := _named(charter, kind, name)) > 1:
-        choices = ", ".join(f"person:{each} ({charter.name_of(each)})" for each in people)
+    people = _named(charter, kind, name)
+    # An id or a user name that is also a first name does not settle which Peter is meant.
+    fitting = list(dict.fromkeys([*people, *(_namesakes(charter, name) if is_bare else ())]))
+    choices = ", ".join(f"person:{each} ({charter.name_of(each)})" for each in fitting)
+    if len(fitting) > 1:
         raise FleetError(f"'{name}' fits several people: {choices}. Ask which one is meant.")
     if people:
         return people[0], charter.name_of(people[0])
+    if fitting:
+        raise FleetError(f"Nobody is known as just '{name}', so nothing was sent. Did you mean {choices}?")
     for platform in PLATFORMS if not kind else (kind,):
         if found := await _on_platform(context, platform, name):
             return found
@@ -104,6 +110,10 @@ def _named(charter: Charter, kind: str, name: str) -> list[str]:
         return {(fields[each] or "").removeprefix("@").casefold() for each in _KINDS if kind in ("", each)}
 
     return [key for key in charter.people if name and name.casefold() in names(key)]
+
+
+def _namesakes(charter: Charter, word: str) -> list[str]:
+    return [key for key in charter.people if word.casefold() in charter.name_of(key).casefold().split()]
 
 
 async def _on_platform(context: Context, platform: str, name: str) -> tuple[str, str] | None:

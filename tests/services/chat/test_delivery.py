@@ -190,3 +190,28 @@ async def test_a_chat_conversation_is_closed_to_http_callers_but_an_admin_reads_
     assert (await sam.post("/api/messages", {"text": "hi", "conversation": conversation})).status == 403
     assert (await sam.get(f"/api/conversations/{conversation.replace('/', '%2F')}")).status == 404
     assert await fleet.operator.told(conversation) == ["Echo: private"]
+
+
+@pytest.mark.parametrize("platform_name", ["rocketchat"])
+async def test_a_first_name_is_never_settled_by_an_id_or_a_strangers_user_name(start, office, server):
+    server.add_user("anna", "Another Anna")
+    fleet = await start(profiles=DM_KIT)
+    charter = fleet.charter_file.read_text().replace("name: Olga", "name: Peter Zeman")
+    await fleet.apply(charter.replace("name: Sam", "name: Anna Lee"))
+    assert re.search("several people.*peter.*olga", await dm_result(office, "Peter"))
+    assert "person:sam (Anna Lee)" in await dm_result(office, "anna")
+    assert not office.holding("On behalf of")
+    assert "Sent to Peter Novak" in await dm_result(office, "@peter")
+    assert "Sent to Another Anna" in await dm_result(office, "@anna")
+
+
+async def test_a_step_taken_in_a_handoffs_thread_is_told_there_once(start, office, server):
+    fleet = await start(office.account(), profiles={})
+    await fleet.operator.open("tech", "A new desk")
+    notice = await office.hears("H-1", office.tech)
+    server.say(office.tech, office.peter, "!comment Not ours", thread=notice.id)
+    server.say(office.tech, office.peter, "!reassign finance", thread=notice.id)
+    await office.hears("was moved", thread=notice.id)
+    await fleet.idle()
+    comment, move = office.texts(thread=notice.id)
+    assert "Not ours" in comment and "was moved" in move

@@ -7,6 +7,7 @@ from services.ingress.gate import Gate, is_aside
 from services.platforms.model import Message
 
 _MOST_WAITING = 500
+_GATHER_S = 0.02
 
 
 class Asides:
@@ -31,6 +32,7 @@ class Asides:
 
     async def run(self) -> None:
         while await self._arrived.wait():
+            await asyncio.sleep(_GATHER_S)
             await self._sort_out()
 
     async def _sort_out(self) -> None:

@@ -1,5 +1,7 @@
 """Reads what comes with a message, its thread so far and its files, and then hands it to the router."""
 
+from contextlib import suppress
+
 from bus.core import Bus
 from schemas import limits
 from schemas.envelope import AnyEvent, Event
@@ -10,7 +12,7 @@ from services.ingress import files, threads
 from services.ingress.gate import ACTOR
 from services.ingress.roster import Rosters
 from services.platforms.accounts import Accounts
-from services.platforms.errors import Misconfigured, TryAgain, as_retry
+from services.platforms.errors import Misconfigured, PlatformError, TryAgain, as_retry
 from services.platforms.model import Platform
 from services.platforms.text import plain_name
 from services.views.places import READ_TO
@@ -91,6 +93,7 @@ class _Reading:
         words = [message.text, *(spoken.lstrip("/! ") for spoken in self._spoken)]
         text = "\n".join(filter(None, words)) or ", ".join(f"(sent {name})" for name in self._shared)
         if not text:
+            await self._mark_failed()
             return notices
         if self._problems:
             self._background["problems"] = BackgroundRead(text=f"[{' '.join(self._problems)}]")
@@ -98,6 +101,14 @@ class _Reading:
         changes = {"background": tuple(background), "unverified": self._unverified}
         received = message.model_copy(update=changes | {"text": text[: limits.TEXT_CHARS]})
         return [*notices, event.then(received, event.actor)]
+
+    async def _mark_failed(self) -> None:
+        """It goes no further, so no turn's end will replace its 👀."""
+        room, posted = Place.of(self._message.conversation).room, self._message.posted
+        if posted:
+            with suppress(PlatformError):
+                await self._platform.react(room, posted.id, "x")
+                await self._platform.react(room, posted.id, "eyes", on=False)
 
     async def _stored(self, name: str, read: BackgroundRead) -> str:
         # An attempt after a crash may read something else, which must not pass for what is stored.

@@ -72,6 +72,12 @@ async def init(
     say("Add your colleagues under `people`, and to their departments' `members`. Then run: fleetbus up")
 
 
+def _refuse_unused(ask: Interview, given: str | None, sentence: str) -> None:
+    """Someone who is asked may change their mind. A script has made a mistake."""
+    if given and not ask.asks:
+        raise FleetError(sentence)
+
+
 def _company(ask: Interview, company: str | None, timezone: str | None, admin: str | None) -> Draft:
     draft: Draft = {
         "company": ask.text(company, "The company's name", Charter.model_fields["company"].default),
@@ -112,6 +118,7 @@ def _model(ask: Interview, draft: Draft, model: str | None, base_url: str | None
         "The agents' model, such as anthropic:claude-sonnet-5-5 (with none, people staff the departments)"
     )
     if not (name := ask.text(model, question)):
+        _refuse_unused(ask, base_url, "--base-url needs --model.")
         return draft
     profile = {"model": name}
     if url := ask.text(
@@ -133,6 +140,9 @@ def _chat(
 ) -> Draft:
     platform = ask.text(chat, "Your chat: rocketchat, slack or none", "none").lower().replace(".", "")
     if platform == "none":
+        _refuse_unused(
+            ask, url or user_id or admin, "--chat-url, --chat-user-id and --admin-in-chat need --chat."
+        )
         return draft
     if platform not in PLATFORMS:
         raise FleetError(
@@ -150,6 +160,8 @@ def _chat(
         if platform == "rocketchat"
         else "Your Slack member id (under ⋮ in your profile)"
     )
+    if "people" not in draft:
+        _refuse_unused(ask, admin, "--admin-in-chat needs --admin.")
     for person, entry in draft.get("people", {}).items():
         if known_as := ask.text(admin, question):
             draft["people"] = {person: entry | {platform: known_as.lstrip("@")}}

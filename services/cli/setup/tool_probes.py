@@ -16,7 +16,7 @@ from services.tools.kits.knowledge.index import Index
 from services.tools.kits.knowledge.vectors import Vectors
 from services.tools.kits.youtrack.projects import chosen, described
 from services.tools.kits.youtrack.rest import Rest
-from services.tools.kits.youtrack.scope import check_profiles, visible_projects
+from services.tools.kits.youtrack.scope import visible_projects
 from services.tools.masking import Mask
 
 
@@ -25,7 +25,7 @@ async def tool_checks(site: Site, charter: Charter) -> AsyncIterator[Check]:
     mask = Mask(site.environment.get(name, "") for name in toolkits.variables)
     if youtrack := toolkits.youtrack:
         async with aclosing(Rest(youtrack, site.environment, mask)) as rest:
-            yield (sign_in := await checked("youtrack", _sign_in(rest, youtrack, charter)))
+            yield (sign_in := await checked("youtrack", _sign_in(rest)))
             for key in youtrack.projects if sign_in.ok else ():
                 yield await checked(f"youtrack {key}", _project(rest, youtrack, key))
     if toolkits.knowledge and toolkits.knowledge.path:
@@ -34,8 +34,7 @@ async def tool_checks(site: Site, charter: Charter) -> AsyncIterator[Check]:
         yield await checked(f"mcp {name}", _server(site, charter, name, mask))
 
 
-async def _sign_in(rest: Rest, settings: YouTrack, charter: Charter) -> str:
-    check_profiles(settings, charter)
+async def _sign_in(rest: Rest) -> str:
     me = await rest.get("users/me", "login,guest")
     if me.get("guest"):
         raise FleetError(

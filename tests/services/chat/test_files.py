@@ -148,3 +148,10 @@ async def test_a_real_whisper_model_hears_a_spoken_clip(start, office, model):
         office.dm(office.nina, "", files=voice(wav(quiet)))
     await until(lambda: len(office.texts()) == 3, seconds=60)
     assert len(office.holding("No speech")) == 2, office.texts()
+
+
+async def test_a_message_with_nothing_readable_is_marked_as_failed(start, office, server):
+    await start()
+    sent = office.dm(office.nina, "", files=[Attachment("a.bin", b"\0\1")])
+    await office.hears("a.bin could not be read")
+    assert "x" in server.posts[sent].reactions

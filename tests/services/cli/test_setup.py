@@ -84,6 +84,13 @@ async def test_doctor_tries_each_tool(box):
     assert "NOTES_TOKEN has no value" in refused.stdout
 
 
+def test_a_flag_that_would_have_no_effect_is_refused(box):
+    assert "needs --model" in box.error("init", "--base-url", box.url)
+    assert "need --chat" in box.error("init", "--chat-url", box.url)
+    assert "needs --admin" in box.error("init", "--chat", "slack", "--admin-in-chat", "U1", "--no-test")
+    assert not box.charter.exists()
+
+
 def test_the_wizard_asks_again_after_a_wrong_answer(box):
     answers = {
         "company's name": ["Acme", ""],

@@ -5,6 +5,9 @@ import re
 import sys
 from pathlib import Path
 
+import pytest
+
+from schemas.charter_file import CharterError
 from tests.support.agents import approval_in, call, result_of
 from tests.support.waiting import until
 
@@ -119,8 +122,8 @@ async def test_it_cannot_reach_a_project_that_it_was_not_given(equipped, youtrac
 
 
 async def test_a_misspelt_profile_does_not_leave_every_project_open(equipped):
-    operator = (await equipped(profiles={"suport": ["WEB"]})).operator
-    assert "'suport', which is no profile" in await result_of(operator, "youtrack_search", project="OPS")
+    with pytest.raises(CharterError, match="no profile 'suport'"):
+        await equipped(profiles={"suport": ["WEB"]})
 
 
 async def test_it_cannot_act_as_someone_else(equipped, youtrack):

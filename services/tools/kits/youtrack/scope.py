@@ -4,9 +4,8 @@ import asyncio
 import re
 from collections.abc import Sequence
 
-from schemas.charter import Charter
 from schemas.errors import FleetError
-from schemas.toolkits import YouTrack, project_of
+from schemas.toolkits import project_of
 from services.tools.kits.youtrack.projects import Project, described
 from services.tools.kits.youtrack.rest import Json, Rest
 from services.tools.kits.youtrack.tickets import FIELDS, Ticket, project_in
@@ -20,17 +19,13 @@ def projects_for(context: Context) -> tuple[str, ...]:
     settings = context.toolkits.youtrack
     if settings is None:
         return ()
-    check_profiles(settings, context.charter)
-    everything = settings.projects if "youtrack" in context.profile.kits else ()
-    return settings.profiles.get(context.profile_name, everything)
-
-
-def check_profiles(settings: YouTrack, charter: Charter) -> None:
-    """A misspelt name must not leave its profile with every project."""
-    if strays := settings.profiles.keys() - charter.profiles.keys():
+    # A profile that was renamed since this worker read its file must not get every project.
+    if strays := settings.profiles.keys() - context.charter.profiles.keys():
         raise FleetError(
             f"The charter's 'tools.youtrack.profiles' names '{min(strays)}', which is no profile."
         )
+    everything = settings.projects if "youtrack" in context.profile.kits else ()
+    return settings.profiles.get(context.profile_name, everything)
 
 
 async def visible_projects(rest: Rest, keys: Sequence[str]) -> dict[str, Json]:

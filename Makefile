@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo run test lint bench bench-relay real-model
+.PHONY: install demo run test lint chaos bench bench-relay real-model
 
 install: .venv/.installed
 
@@ -21,6 +21,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+chaos: .venv/.dev
+	@$(BIN)/python -m tests.chaos $(ARGS)
 
 bench: bench-relay
 	@$(BIN)/python -m benchmarks.fleet

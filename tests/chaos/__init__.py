@@ -1,0 +1,1 @@
+"""A seeded run of real processes under faults, and a checker that judges it from outside."""

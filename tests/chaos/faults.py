@@ -71,9 +71,14 @@ async def delay(fleet, name, chance):
 
 
 async def lose_replies(fleet, name, chance):
-    fleet.relays[name].loss = chance.uniform(0.05, 0.3)
-    await _for_a_while(fleet, chance, 1)
-    fleet.relays[name].heal()
+    """It is counted and not timed, so that a slow machine loses as many."""
+    relay = fleet.relays[name]
+    relay.loss, enough = chance.uniform(0.1, 0.4), relay.lost + chance.randint(8, 24)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(3 * fleet.options.lease_ms / 1000):
+            while relay.lost < enough:
+                await asyncio.sleep(0.02)
+    relay.heal()
 
 
 async def spoil_calls(fleet, name, chance):

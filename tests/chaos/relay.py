@@ -10,7 +10,7 @@ class Relay:
     def __init__(self, path, server, chance):
         self.path, self.server, self.chance = str(path), server, chance
         self.is_cut, self.delay_s, self.loss = False, 0, 0
-        self.ends = set()
+        self.ends, self.lost = set(), 0
 
     async def __aenter__(self):
         loop = asyncio.get_running_loop()
@@ -89,6 +89,7 @@ class _ClientEnd(_End):
 class _ServerEnd(_End):
     def data_received(self, data):
         if data and self.relay.loss and self.relay.chance.random() < self.relay.loss:
+            self.relay.lost += 1
             self.transport.abort()
         else:
             super().data_received(data)

@@ -25,7 +25,7 @@ async def test_every_kind_of_work_meets_every_kind_of_fault_and_no_guarantee_bre
 
 @pytest.mark.parametrize("removed", ["guard", "dedupe"])
 async def test_the_checker_fails_a_commit_without_its(removed, tmp_path):
-    options = replace(SHORT, messages=30, faults=5, only=("lose_replies",), patience_s=3, sabotage=removed)
+    options = replace(SHORT, messages=50, faults=10, only=("lose_replies",), patience_s=3, sabotage=removed)
 
     report = await run(options, tmp_path)
 

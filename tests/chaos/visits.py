@@ -22,6 +22,8 @@ class Visit:
     tags: list
     """Each message carries one, such as m17, and so does all that comes of it."""
     approves: bool = True
+    gap_s: float = 0
+    """Between its messages, so that a fault can fall there."""
     told: list = field(default_factory=list)
     """What the person had been told when they left."""
     waits_for: str | None = None
@@ -45,7 +47,8 @@ def plan(messages, chance):
         way = "http" if kind in _ONLY_HTTP else chance.choice(WAYS)
         size = 1 if kind in _ONE_AT_A_TIME else chance.randint(1, 8 if kind == "say" else 2)
         person = chance.choice(ASKERS)
-        visits.append(Visit(kind, way, person, [next(tags) for _ in range(size)], chance.random() < 0.7))
+        approves, gap_s = chance.random() < 0.7, chance.choice((0, 0, 0.3))
+        visits.append(Visit(kind, way, person, [next(tags) for _ in range(size)], approves, gap_s))
         messages -= visits[-1].messages
     return visits
 
@@ -70,6 +73,7 @@ class Visitors:
         words = {"group": "say", "desk": OFFICE_WORK}.get(visit.kind, visit.kind)
         for tag in visit.tags:
             await self._say(visit, line, f"{words} {tag}", tag)
+            await asyncio.sleep(visit.gap_s)
         match visit.kind:
             case "comment":
                 approval = (await line.hears(rf'(?s)"{tag}".*approve (A-\w+)'))[1]

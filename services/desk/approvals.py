@@ -11,6 +11,7 @@ from schemas.events.turns import agent_in
 from services.desk import messages
 from services.desk.caller import Caller, iso
 from services.desk.requests import NewMessage
+from services.desk.watching import until_answered, watching
 from services.views.adoption import approvals
 from services.views.dialogues import APPROVALS
 
@@ -44,7 +45,11 @@ async def answer(caller: Caller, name: str, *, granted: bool) -> dict[str, Any]:
     command = NewMessage(text=f"/{'approve' if granted else 'deny'} {approval.approval}")
     receipt = await messages.send(caller, command)
     try:
-        said = messages.line(await asyncio.wait_for(anext(messages.replies(caller, receipt)), _PATIENCE_S))
+        async with (
+            watching(caller, receipt.conversation, receipt.event, drafts=False) as updates,
+            asyncio.timeout(_PATIENCE_S),
+        ):
+            *_, said = [update async for update in until_answered(updates, receipt)]
     except TimeoutError:
         raise FleetError("The answer is safe in the log, and waits for a worker.", "unavailable") from None
     if await caller.bus.get(APPROVALS, approval.approval):

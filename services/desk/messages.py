@@ -1,10 +1,7 @@
 """Sending a message, and reading a conversation."""
 
-from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Any
-
-from pydantic_core import to_json
 
 from schemas.envelope import AnyEvent
 from schemas.errors import FleetError
@@ -60,16 +57,6 @@ async def read(caller: Caller, conversation: str) -> list[dict[str, Any]]:
     if not (events or conversation.startswith("@")):
         raise _unknown(conversation)
     return [line(event) for event in events]
-
-
-async def replies(caller: Caller, receipt: Receipt) -> AsyncIterator[AnyEvent]:
-    """All that is said in the message's conversation from now on."""
-    mark = f'"conversation":{to_json(caller.scoped(receipt.conversation)).decode()}'
-    async for stored in caller.bus.log.follow(receipt.event):
-        if mark in stored.json:
-            event = caller.bus.log.decode(stored)
-            if isinstance(event.data, Said) and event.data.role != "person":
-                yield event
 
 
 def line(event: AnyEvent) -> dict[str, Any]:

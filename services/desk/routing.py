@@ -2,15 +2,13 @@
 
 import re
 import secrets
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from datetime import timedelta
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from bus.core import Bus
-from bus.views import State
+from bus.views import Index, State
 from schemas.charter import Charter
 from schemas.envelope import Body
 from schemas.errors import FleetError
@@ -18,21 +16,24 @@ from schemas.events.examples import ExamplesForgotten, ExamplesTaught, Taught
 from schemas.events.handoffs import HandoffRequested
 from schemas.events.messages import Said
 from services.desk.caller import Caller, iso, new_trail
+from services.views.adoption import day_at
 from services.views.examples import (
     ANY,
     CHANGES,
     ERASURES,
     GUESSED_AT,
-    GUESSES,
-    VERDICTS,
     Example,
     Guess,
-    Verdict,
+    Routed,
+    cells_of,
+    find_routed,
+    outcomes,
     shard,
+    unowned,
 )
 
-HISTORY = 5000
-"""How many of the latest requests the reports cover."""
+GAPS_FROM = 100
+"""How many of the latest unowned requests are grouped."""
 
 _BATCH = 200
 _DAY_MS = 86_400_000
@@ -43,14 +44,6 @@ _FILLER = re.compile(
     "some\\w*|thanks?|that|the(ir|m|re|y)|this|today|want|what|when|where|which|will|with|would|your|"
     "dobry|dzień|dzięk\\w+|jest|mnie|moż\\w+|mogę|potrzeb\\w+|proszę"
 )
-
-
-@dataclass(frozen=True)
-class Routed:
-    id: str
-    at: int
-    guess: Guess
-    verdict: Verdict | None
 
 
 def current_name(charter: Charter, department: str) -> str | None:
@@ -126,53 +119,52 @@ async def forget(caller: Caller, names: Iterable[str]) -> int:
     return len(doomed)
 
 
-async def history(caller: Caller, days: int | None = None) -> list[Routed]:
-    """The latest requests that the caller made or that came to their departments, newest first."""
-    since = await caller.bus.now() - days * _DAY_MS if days else 0
-    latest = [(key, at) for key, at in await caller.bus.highest([GUESSED_AT], None, HISTORY) if at >= since]
-
-    def read(state: State) -> list[Routed]:
-        state.need(*((table, key) for key, _ in latest for table in (GUESSES, VERDICTS)))
-        return [
-            Routed(key, at, guess, state.get(VERDICTS, key))
-            for key, at in latest
-            if (guess := state.get(GUESSES, key))
-        ]
-
-    return [each for each in await caller.bus.read(read) if _may_see(caller, each)]
+async def history(bus: Bus, count: int) -> list[Routed]:
+    """Everyone's latest requests, newest first."""
+    return await _latest(bus, [GUESSED_AT], count)
 
 
-async def accuracy(caller: Caller, days: int = 30) -> list[dict[str, Any]]:
-    """A row for each day that had requests, oldest first. A share is None where nothing was there to count.
+async def accuracy(caller: Caller, days: int) -> list[dict[str, Any]]:
+    """A row for each UTC day on which the caller made requests or their departments got some, oldest first.
 
     `coverage` is the share routed without asking. Of those on which a person has `decided`, `accuracy` is the
-    share where the router's first choice was right, and `precision` the same among those routed unasked.
+    share where the router's first choice was right, or None if there are none.
     """
-    zone, by_day = ZoneInfo(caller.charter.timezone), defaultdict(list)
-    for each in await history(caller, days):
-        by_day[f"{datetime.fromtimestamp(each.at / 1000, zone):%Y-%m-%d}"].append(each)
-    return [{"day": day, **_figures(caller.charter, by_day[day])} for day in sorted(by_day)]
+    bus, today, mine = caller.bus, day_at(await caller.bus.now()), _names_of_mine(caller)
+    dates = [today - timedelta(back) for back in reversed(range(days))]
+    pipeline = bus.redis.pipeline(transaction=False)
+    for day in dates:
+        pipeline.hgetall(bus.keys.view(outcomes(day).name))
+        pipeline.hgetall(bus.keys.view(outcomes(day, caller.actor).name))
+    tallies, rows = await pipeline.execute(), []
+    for day, everyones, own in zip(dates, tallies[::2], tallies[1::2], strict=True):
+        counts = Counter[str]()
+        for field, amount in everyones.items():
+            department, _, measure = field.partition("|")
+            counts[measure] += int(amount if caller.admin or department in mine else own.get(field, 0))
+        if counts["requests"]:
+            rows.append({"day": day, **_figures(counts)})
+    return rows
 
 
-async def gaps(caller: Caller, days: int = 30) -> list[dict[str, Any]]:
+async def gaps(caller: Caller, days: int) -> list[dict[str, Any]]:
     """Requests that were rejected as "not ours" or never got a pick, grouped by a word that they share.
 
     Each group has its `subject`, its `count` and its `requests`; largest first. Those that share no word with
     another come last, under the subject None.
     """
-    unowned = {
-        each.id: each
-        for each in await history(caller, days)
-        if (not each.verdict.owns if each.verdict else not each.guess.placed)
-    }
-    said = await texts(caller.bus, {key: each.guess for key, each in unowned.items()})
+    scopes = [f"by:{caller.actor}", *(f"to:{name}" for name in _names_of_mine(caller))]
+    latest = await _latest(caller.bus, [*map(unowned, ["all"] if caller.admin else scopes)], GAPS_FROM)
+    since = await caller.bus.now() - days * _DAY_MS
+    found = {each.id: each for each in latest if each.at >= since}
+    said = await texts(caller.bus, {key: each.guess for key, each in found.items()})
 
     def described(each: Routed) -> dict[str, Any]:
         rejected_by = each.verdict.department if each.verdict else None
         return {"text": said[each.id][:_SHOWN_CHARS], "time": iso(each.at), "rejected_by": rejected_by}
 
     return [
-        {"subject": subject, "count": len(keys), "requests": [described(unowned[key]) for key in keys]}
+        {"subject": subject, "count": len(keys), "requests": [described(found[key]) for key in keys]}
         for subject, keys in _grouped(said)
     ]
 
@@ -192,30 +184,30 @@ async def _publish(caller: Caller, data: Body) -> None:
     await caller.bus.publish(caller.event(data, new_trail()), once=f"examples:{secrets.token_hex(16)}")
 
 
-def _may_see(caller: Caller, routed: Routed) -> bool:
-    guess = routed.guess
-    where = routed.verdict.department if routed.verdict else guess.department if guess.sure else ""
-    is_theirs = current_name(caller.charter, where) in caller.departments
-    return caller.admin or guess.requester == caller.actor or is_theirs
+async def _latest(bus: Bus, indexes: Sequence[Index], count: int) -> list[Routed]:
+    keys = [key for key, _ in await bus.highest(indexes, None, count)]
+
+    def read(state: State) -> list[Routed]:
+        state.need(*(cell for key in keys for cell in cells_of(key)))
+        return [routed for key in keys if (routed := find_routed(state, key))]
+
+    return await bus.read(read)
 
 
-def _figures(charter: Charter, requests: list[Routed]) -> dict[str, Any]:
-    def is_right(guess: Guess, verdict: Verdict) -> bool:
-        names = {current_name(charter, name) or name for name in (guess.department, verdict.department)}
-        return verdict.owns and len(names) == 1
+def _names_of_mine(caller: Caller) -> set[str]:
+    """The caller's departments, and what those were called before."""
+    former = {name for each in caller.departments for name in caller.charter.departments[each].formerly}
+    return {*caller.departments, *(name for name in former if name not in caller.charter.departments)}
 
-    judged = [(each.guess.sure, is_right(each.guess, each.verdict)) for each in requests if each.verdict]
+
+def _figures(counts: Counter[str]) -> dict[str, Any]:
+    requests, decided = counts["requests"], counts["decided"]
     return {
-        "requests": len(requests),
-        "decided": len(judged),
-        "coverage": share([each.guess.sure for each in requests]),
-        "accuracy": share([right for _, right in judged]),
-        "precision": share([right for sure, right in judged if sure]),
+        "requests": requests,
+        "decided": decided,
+        "coverage": counts["sure"] / requests,
+        "accuracy": counts["right"] / decided if decided else None,
     }
-
-
-def share(facts: Sequence[bool]) -> float | None:
-    return round(sum(facts) / len(facts), 4) if facts else None
 
 
 def _grouped(said: dict[str, str]) -> list[tuple[str | None, list[str]]]:

@@ -4,6 +4,7 @@ import secrets
 from typing import Any
 
 from bus.core import Bus
+from schemas.charter import OPERATOR
 from schemas.errors import FleetError
 from schemas.settings import DEFAULT_PORT, Settings
 from services.desk.caller import Caller
@@ -26,21 +27,27 @@ async def link(bus: Bus, person: str, base_url: str) -> str:
     """The secret follows a `#`, so no proxy logs it and no chat server's preview spends it."""
     if (await Caller.of(bus, person)).person is None:
         raise FleetError("Only a person can sign in.", "forbidden")
-    return f"{base_url.rstrip('/')}/sign-in#{await _issue(bus, 'link', person, LINK_MINUTES * 60)}"
+    secret = secrets.token_hex(24)
+    await bus.redis.set(_key(bus, "link", secret), person, ex=LINK_MINUTES * 60)
+    return f"{base_url.rstrip('/')}/sign-in#{secret}"
 
 
-async def open_session(bus: Bus, link_secret: str) -> str:
+async def open_session(bus: Bus, link_secret: str, operator_digest: str) -> str:
     person: Any = await bus.redis.getdel(_key(bus, "link", link_secret))
     if person is None:
         raise FleetError(f"This link has been used or has expired. {_HOW}", "unauthenticated")
-    return await _issue(bus, "session", (await Caller.of(bus, person)).actor, SESSION_S)
+    session, actor = secrets.token_hex(24), (await Caller.of(bus, person)).actor
+    seal = _seal(actor, session, operator_digest)
+    await bus.redis.set(_key(bus, "session", session), f"{seal}:{actor}", ex=SESSION_S)
+    return session
 
 
-async def caller_of(bus: Bus, session: str) -> Caller:
-    person: Any = await bus.redis.get(_key(bus, "session", session))
-    if person is None:
-        raise FleetError(f"Your session has ended. {_HOW}", "unauthenticated")
+async def caller_of(bus: Bus, session: str, operator_digest: str) -> Caller:
+    stored: Any = await bus.redis.get(_key(bus, "session", session))
+    seal, _, person = (stored or "").partition(":")
     try:
+        if not person or seal != _seal(person, session, operator_digest):
+            raise FleetError(f"Your session has ended. {_HOW}", "unauthenticated")
         return await Caller.of(bus, person)
     except FleetError as refusal:
         if refusal.reason == "unauthenticated":
@@ -52,10 +59,9 @@ async def end_session(bus: Bus, session: str) -> None:
     await bus.redis.delete(_key(bus, "session", session))
 
 
-async def _issue(bus: Bus, kind: str, person: str, seconds: int) -> str:
-    secret = secrets.token_hex(24)
-    await bus.redis.set(_key(bus, kind, secret), person, ex=seconds)
-    return secret
+def _seal(actor: str, session: str, operator_digest: str) -> str:
+    """The operator is in no charter, so a new token is what ends their sessions."""
+    return digest(session + operator_digest) if actor == OPERATOR else ""
 
 
 def _key(bus: Bus, kind: str, secret: str) -> str:

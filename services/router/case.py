@@ -21,7 +21,7 @@ from schemas.events.turns import Setting, TurnRequested, dialogue_of
 from schemas.mentions import mentioned_agents
 from services.router import questions
 from services.views.charters import CURRENT, current_charter
-from services.views.examples import ANY, CHANGES
+from services.views.examples import ANY, CHANGES, cells_of, id_of
 from services.views.handoffs import ASKING_IN, LATEST_IN, find
 from services.views.threads import THREADS, Thread
 
@@ -46,7 +46,9 @@ class Case:
     @classmethod
     def load(cls, state: State, event: Event[MessageReceived]) -> "Case":
         conversation = event.data.conversation
-        state.need((CURRENT, "version"), (THREADS, conversation), (ASKING_IN, conversation), (CHANGES, ANY))
+        cells = (CURRENT, "version"), (THREADS, conversation), (ASKING_IN, conversation), (CHANGES, ANY)
+        # The examples view will look for an earlier guess, and this spares it a round trip.
+        state.need(*cells, *cells_of(id_of(event.id)))
         charter, thread = current_charter(state), state.get(THREADS, conversation)
         if thread and thread.department:
             # The binding holds from the router's own commit, before the handoff exists, until that ends.
@@ -206,4 +208,4 @@ def _title(request: Request) -> str:
     if len(text) <= _TITLE_CHARS:
         return text
     # `shorten` leaves nothing of a text whose first word is too long.
-    return max(shorten(text, _TITLE_CHARS, placeholder="…"), text[: _TITLE_CHARS // 2], key=len)
+    return max(shorten(text, _TITLE_CHARS, placeholder="…"), text[: _TITLE_CHARS // 2] + "…", key=len)

@@ -1,10 +1,9 @@
 """Measures the very code that routes, on labelled requests."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from statistics import median
 
-from services.desk.routing import share
 from services.encoding.parcels import compact
 from services.router.embedding import Embedder
 from services.router.labelled import Labelled, read_labelled
@@ -51,3 +50,7 @@ def evaluate(rank: Ranker, requests: Iterable[Labelled]) -> dict[str, float | No
         "p50_ms": round(median(seconds) * 1000, 3),
         "requests": len(seconds),
     }
+
+
+def share(facts: Sequence[bool]) -> float | None:
+    return round(sum(facts) / len(facts), 4) if facts else None

@@ -18,6 +18,9 @@ _FAREWELL = (
 _NAME = r"(?-i:[A-ZŁŚŻ])[\w.'-]*"
 _SIGN_OFF = re.compile(rf"({_FAREWELL})[,.! ]*({_NAME} ?){{0,3}}+$", re.I)
 _INLINE_SIGN_OFF = re.compile(rf"(?<=[.!?]) ({_FAREWELL})([.!]*|[,.!] {_NAME}[^.!?]{{0,80}}\.?)$", re.I)
+_THANKS = re.compile(r"(thanks|thank you)[.!]+", re.I)
+_FULL_NAME = re.compile(rf"{_NAME}( {_NAME}){{1,2}}( ?[|,·] .*)?")
+_CONTACT = re.compile(r"\S@\w|www\.|https?://|\d[\d ()-]{7,20}\d")
 _GREETING = re.compile(
     r"((hi|hello|hey|dear|good (morning|afternoon|evening)|cześć|hej|dzień dobry|witam|szanown\w+)"
     rf"( (there|all|team|everyone|folks|{_NAME})){{0,3}}+ ?([,.!:]+|$)\s*"
@@ -68,10 +71,27 @@ def _own_lines(text: str) -> list[str]:
 
 
 def _before_signature(lines: list[str]) -> list[str]:
-    """A "Thanks!" with a request after it is no sign-off, so what follows one must look like a signature."""
     for at in range(max(1, len(lines) - _SIGNATURE_LINES), len(lines)):
-        if _SIGN_OFF.match(lines[at]) and not _GREETING.fullmatch(lines[at - 1]):
-            name = lines[at + 1] if at + 1 < len(lines) else ""
-            if len(name.split()) <= _SIGNATURE_WORDS and not name.endswith("?"):
-                return lines[:at]
+        before, tail = lines[at - 1], lines[at:]
+        if not _GREETING.fullmatch(before) and (_signs_off(*tail[:2]) or _is_a_card(before, tail)):
+            return lines[:at]
     return lines
+
+
+def _signs_off(line: str, after: str = "") -> bool:
+    """A "Thanks!" with a request after it is no sign-off, so what follows one must look like a signature."""
+    goes_on = len(after.split()) > _SIGNATURE_WORDS or after.endswith("?")
+    return bool(_SIGN_OFF.match(line)) and not (goes_on or (_THANKS.fullmatch(line) and _is_prose(after)))
+
+
+def _is_a_card(before: str, lines: list[str]) -> bool:
+    """A name, titles and a way to reach them, as a mail program adds them with no farewell."""
+    if before.endswith(":") or not _FULL_NAME.fullmatch(lines[0]):
+        return False
+    return any(map(_CONTACT.search, lines)) and not any(map(_is_prose, lines))
+
+
+def _is_prose(line: str) -> bool:
+    """Names and titles are mostly in capitals."""
+    initials = [word[0] for word in line.split() if word.strip(",.!?").isalpha()]
+    return len(initials) > 1 and 2 * sum(map(str.islower, initials)) > len(initials)

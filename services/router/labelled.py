@@ -128,7 +128,8 @@ def _owner(row: Mapping[str, Any], charter: Charter, names: dict[str, str]) -> s
     name = next((row[column] for column in _OWNER if column in row), ())
     if not isinstance(name, str | None):
         raise FleetError("'department' must be a name, or empty if nobody owns it.")
-    if not (name and name.strip()):
+    # Some exports write a dash in a cell that has no value.
+    if not (name and _plain(name)):
         return None
     return current_name(charter, name.strip().lower()) or names.get(_plain(name)) or charter.department(name)
 
@@ -138,4 +139,6 @@ def _spellings(charter: Charter) -> dict[str, str]:
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", " ", name).strip().casefold()
+    """Jira heads a column of one's own `Custom field (Team)`."""
+    name = re.sub(r"[\s_-]+", " ", name).strip().casefold()
+    return re.sub(r"^custom field \((.*)\)$", r"\1", name)

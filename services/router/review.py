@@ -48,7 +48,7 @@ async def what_if(caller: Caller, new: Charter, before: Embedder, after: Embedde
 
 async def _past(caller: Caller) -> list[tuple[str, str | None]]:
     """The latest requests and examples, each with where people sent it, if they did."""
-    stored, history = await routing.stored_examples(caller.bus), await routing.history(caller)
+    stored, history = await routing.stored_examples(caller.bus), await routing.history(caller.bus, REPLAYED)
     records = {each.id: each.guess for each in history} | stored
     times = {key: each.at for key, each in stored.items()} | {each.id: each.at for each in history}
     sent = {each.id: each.verdict.department for each in history if each.verdict and each.verdict.owns}

@@ -1,18 +1,21 @@
 """What the router guessed, what people decided, and the examples that come of it.
 
-Several queue keys write these tables, so no write to one depends on what it held before.
+Several queue keys write the examples, so no write to one depends on what it held before. A request's guess
+and verdict cannot race: the router has done with it before the one handoff writer begins.
 """
 
 import re
 from dataclasses import dataclass
+from datetime import date
 from typing import Any, Literal
 
-from bus.views import Index, State, Table, Tally, View
+from bus.views import Cell, Index, State, Table, Tally, View
 from schemas.envelope import Event, position, short_id
 from schemas.events import handoffs
 from schemas.events.examples import ExamplesForgotten, ExamplesTaught, OwnerSuggested
 from schemas.events.handoffs import HandoffEvent
 from schemas.events.operations import TextErased
+from services.views.adoption import day_at
 from services.views.handoffs import HANDOFFS
 from services.views.spending import TOKENS_USED, day_of
 
@@ -50,6 +53,35 @@ class Verdict:
     """False: it turned the request down as not its own."""
 
 
+@dataclass(frozen=True)
+class Routed:
+    guess: Guess
+    verdict: Verdict | None
+
+    @property
+    def id(self) -> str:
+        return id_of(self.guess.text_in[0])
+
+    @property
+    def at(self) -> int:
+        return position(self.guess.text_in[0])[0]
+
+    @property
+    def department(self) -> str:
+        """Whose members may see it; empty if it has come to none."""
+        return self.verdict.department if self.verdict else self.guess.department if self.guess.sure else ""
+
+    @property
+    def is_unowned(self) -> bool:
+        return not (self.verdict.owns if self.verdict else self.guess.placed)
+
+    @property
+    def measures(self) -> list[str]:
+        is_right = self.verdict == Verdict(self.guess.department)
+        facts = {"requests": True, "sure": self.guess.sure, "decided": self.verdict, "right": is_right}
+        return [measure for measure, holds in facts.items() if holds]
+
+
 CHANGES = Tally("examples:changes")
 """For each shard, and for `ANY`: a replica reads again only the shards whose count has moved."""
 ANY = "any"
@@ -83,9 +115,31 @@ def id_of(source: str) -> str:
     return short_id("E", source, 12)
 
 
+def outcomes(day: date, person: str = "") -> Tally:
+    """Everyone's requests of that day, or one person's, by `DEPARTMENT|MEASURE`."""
+    return Tally(f"examples:outcomes:{day}:{person}")
+
+
+def unowned(scope: str) -> Index:
+    """`scope` is `all`, `to:DEPARTMENT` or `by:PERSON`."""
+    return Index(f"examples:unowned:{scope}")
+
+
+def cells_of(key: str) -> tuple[Cell, Cell]:
+    return (GUESSES, key), (VERDICTS, key)
+
+
+def find_routed(state: State, key: str) -> Routed | None:
+    state.need(*cells_of(key))
+    guess = state.get(GUESSES, key)
+    return Routed(guess, state.get(VERDICTS, key)) if guess else None
+
+
 def guessed(state: State, guess: Guess) -> None:
-    state.put(GUESSES, id_of(guess.text_in[0]), guess)
-    state.put(GUESSED_AT, id_of(guess.text_in[0]), position(guess.text_in[0])[0])
+    routed = Routed(guess, None)
+    _refile(state, find_routed(state, routed.id), routed)
+    state.put(GUESSES, routed.id, guess)
+    state.put(GUESSED_AT, routed.id, routed.at)
 
 
 def picked(state: State, person: str, request: tuple[str, ...], department: str) -> None:
@@ -138,6 +192,8 @@ def _decided(state: State, event: Event[HandoffEvent]) -> None:
     data, how, is_person = event.data, _CONFIRMATIONS.get(type(event.data)), ":" not in event.actor
     handoff = state.get(HANDOFFS, data.handoff)
     assert handoff
+    example_id = id_of(handoff.context_in[0])
+    state.need((_ESCALATED, data.handoff), *cells_of(example_id))
     if how == "reassigned":
         state.put(_ESCALATED, data.handoff, None)
     elif (how and not is_person) or state.get(_ESCALATED, data.handoff):
@@ -147,15 +203,36 @@ def _decided(state: State, event: Event[HandoffEvent]) -> None:
         facts: dict[str, Any] = {"requester": handoff.requester, "text_in": handoff.context_in}
         _confirm(state, Example(department=data.to, how=how, by=event.actor, at=data.at, **facts))
         return
-    example_id = id_of(handoff.context_in[0])
     is_disowned = how is None and (not data.note or _NOT_OURS.search(data.note))
-    state.put(VERDICTS, example_id, Verdict(data.to, owns=False) if is_disowned else None)
+    _judge(state, example_id, Verdict(data.to, owns=False) if is_disowned else None)
     _put(state, example_id, None)
 
 
 def _confirm(state: State, example: Example) -> None:
-    state.put(VERDICTS, id_of(example.text_in[0]), Verdict(example.department))
+    _judge(state, id_of(example.text_in[0]), Verdict(example.department))
     _put(state, id_of(example.text_in[0]), example)
+
+
+def _judge(state: State, key: str, verdict: Verdict | None) -> None:
+    # A handoff that was opened by name has no guess to judge.
+    if before := find_routed(state, key):
+        _refile(state, before, Routed(before.guess, verdict))
+        state.put(VERDICTS, key, verdict)
+
+
+def _refile(state: State, before: Routed | None, after: Routed) -> None:
+    if before:
+        _count(state, before, -1)
+    _count(state, after, +1)
+
+
+def _count(state: State, routed: Routed, change: int) -> None:
+    requester, department = routed.guess.requester, routed.department
+    for person in {"", requester}:
+        for measure in routed.measures:
+            state.add(outcomes(day_at(routed.at), person), f"{department}|{measure}", change)
+    for scope in ("all", f"by:{requester}", f"to:{department}") if routed.is_unowned else ():
+        state.put(unowned(scope), routed.id, routed.at if change > 0 else None)
 
 
 def _put(state: State, example_id: str, example: Example | None) -> None:

@@ -82,7 +82,7 @@ async def authentication(request: web.Request, handler: Handler) -> web.StreamRe
     if request.path == "/healthz" or hasattr(request.match_info.handler, "is_public"):
         return await handler(request)
     if _is_from_a_page(request):
-        request[CALLER] = await sessions.caller(request, request.app[BUS])
+        request[CALLER] = await sessions.caller(request, request.app[BUS], request.app[OPERATOR_DIGEST])
         return await handler(request)
     actor = await _actor(request)
     if request.path == "/metrics":

@@ -13,8 +13,8 @@ from services.desk.tokens import digest
 COOKIE = "fleetbus_session"
 
 
-async def caller(request: web.Request, bus: Bus) -> Caller:
-    found = await sign_in.caller_of(bus, request.cookies[COOKIE])
+async def caller(request: web.Request, bus: Bus, operator_digest: str) -> Caller:
+    found = await sign_in.caller_of(bus, request.cookies[COOKIE], operator_digest)
     given = request.headers.get("X-CSRF-Token", "")
     if request.method not in ("GET", "HEAD") and not hmac.compare_digest(
         digest(given), digest(csrf_token(request))

@@ -21,13 +21,18 @@ def test_every_worker_is_deployed_and_each_secret_goes_only_where_it_is_used(box
     (box.folder / "profiles/support/.env").write_text("HIDDEN=nobodys-secret")
     (box.folder / "profiles/support/link.md").symlink_to(box.folder / ".env")
 
-    written = box.json("deploy", https_proxy="http://nobodys-secret@proxy.example.com")
+    written = box.json(
+        "deploy",
+        https_proxy="http://nobodys-secret@proxy.example.com",
+        FLEETBUS_PUBLIC_URL="https://fleet.example.com",
+    )
 
     pods = [each["template"]["spec"] for each in objects(box, "workers", "Deployment").values()]
     assert {word for pod in pods for word in pod["containers"][0]["command"]} >= set(WORKERS)
     assert holders(box, "support $ecret") == {"secrets/agent-support.env"}
     assert holders(box, "tech-secret") == {"secrets/agent-tech.env"}
     assert holders(box, "hook-secret") == holders(box, "bot-secret") == {"secrets/edge.env"}
+    assert holders(box, "FLEETBUS_PUBLIC_URL=https://fleet.example.com") == {"secrets/edge.env"}
     assert holders(box, "voice-secret") == {"secrets/transcriber.env"}
     assert holders(box, (box.deployment / "secrets/token").read_text()) == {
         "secrets/token",

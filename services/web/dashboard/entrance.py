@@ -7,7 +7,7 @@ from services.desk import sign_in
 from services.desk.requests import Id, Request
 from services.web import sessions
 from services.web.dashboard.rendering import STATIC, document
-from services.web.gate import BUS, public, reply
+from services.web.gate import BUS, OPERATOR_DIGEST, public, reply
 
 routes = web.RouteTableDef()
 
@@ -28,7 +28,8 @@ async def enter(request: web.Request) -> web.Response:
     # Another site's page cannot send this type, so it cannot sign a visitor in as someone else.
     if request.content_type != "application/json":
         raise FleetError("Send the link's secret as application/json.")
-    session = await sign_in.open_session(request.app[BUS], Link.from_json(await request.read()).secret)
+    link = Link.from_json(await request.read())
+    session = await sign_in.open_session(request.app[BUS], link.secret, request.app[OPERATOR_DIGEST])
     response = reply({})
     sessions.remember(request, response, session)
     return response

@@ -62,7 +62,7 @@ class Step:
 
 
 def steps(charter: Charter, events: list[Described]) -> list[Step]:
-    began, standing, told = position(events[0]["id"])[0], Standing(), []
+    began, standing, told = position(events[0]["id"])[0], Standing(), list[Step]()
     for event in events:
         kind, data = ("private" if event["private"] else event["type"]), event["data"]
         standing = _after(charter, standing, kind, event)
@@ -71,6 +71,9 @@ def steps(charter: Charter, events: list[Described]) -> list[Step]:
         quote = next(
             (said[key] for key in ("text", "note", "title", "sentence", "reason") if said.get(key)), ""
         )
+        # A short request is also its route's title and its handoff's.
+        if told and quote == told[0].quote and quote == said.get("title"):
+            quote = ""
         seconds = (position(event["id"])[0] - began) / 1000
         told.append(
             Step(event, _lane(charter, event), title, detail, quote[:_QUOTED_CHARS], seconds, standing)
@@ -127,10 +130,7 @@ def _words(charter: Charter, kind: str, event: Described) -> tuple[str, str]:
         case "handoff.change_requested":
             return f"{who} asked to {data['verb']} {data['handoff']}", ""
         case _ if kind.startswith("handoff.") and "status" in data:
-            return (
-                f"{data['handoff']}{plain.removeprefix('Handoff')}{by}",
-                "",
-            )
+            return f"{data['handoff']}{plain.removeprefix('Handoff')}{by}", ""
         case _:
             return plain, ""
 
@@ -144,6 +144,8 @@ def _evidence(charter: Charter, data: Described) -> str:
         return ""
     scores = ", ".join(f"{charter.label(each['department'])} {each['score']:.2f}" for each in candidates)
     phrase = candidates[0].get("phrase")
+    if len(candidates) > 1:
+        scores += f"; a margin of {candidates[0]['score'] - candidates[1]['score']:.2f}"
     return f"Scores: {scores}." + (f" The closest phrase: “{phrase}”." if phrase else "")
 
 

@@ -68,6 +68,7 @@ def test_the_only_department_owns_everything(embedder):
     [
         LINES.encode("utf-8-sig"),
         LINES.replace("\n", "\r\n\r\n"),
+        LINES.replace("null", '"-"'),
         LINES.replace("text", "Text").replace("tech", "TECH").replace("null", '""'),
     ],
 )
@@ -98,6 +99,7 @@ def test_a_mistake_in_the_file_is_named_with_its_line(read, content, words):
     [
         'text,department\n"A bug\nIt; fails, badly",tech\n',
         '\ufeffId;Subject;Description;Group\r\n\r\n7;A bug;"It; fails, badly";Tech\r\n;;;\r\n',
+        'Summary,Description,Custom field (Team)\nA bug,"It; fails, badly",Tech\n',
         "Tickets in March\n\nTemat\tOpis\tDział\nA bug\tIt; fails, badly\t TECH \n",
     ],
 )

@@ -159,13 +159,22 @@ async def test_accuracy_and_gaps_show_each_person_only_their_share(fleet, nina):
     async def seen_by(actor):
         caller = await fleet.caller(actor)
         days = [
-            (day["requests"], day["coverage"], day["precision"]) for day in await routing.accuracy(caller)
+            (day["requests"], day["coverage"], day["accuracy"]) for day in await routing.accuracy(caller, 2)
         ]
-        return days, [(gap["subject"], gap["count"]) for gap in await routing.gaps(caller)]
+        return days, [(gap["subject"], gap["count"]) for gap in await routing.gaps(caller, 2)]
 
     assert await seen_by("marta") == await seen_by("nina") == ([(5, 0.4, 0.5)], [("plant", 2), (None, 2)])
     assert await seen_by("olga") == ([(1, 1, 0)], [(None, 1)])
     assert await seen_by("sam") == ([], [])
+
+    await fleet.operator.do("reopen", "H-2")
+    await fleet.operator.do("reassign", "H-2", to="support")
+    await pick(await fleet.as_person("sam"), JARGON, "support")
+
+    assert await seen_by("nina") == ([(5, 0.4, 0.5)], [("plant", 2), (None, 1)])
+    assert await seen_by("olga") == ([], [])
+    ((requests, coverage, _),), gaps = await seen_by("sam")
+    assert (requests, coverage, gaps) == (2, 0.5, [])
 
 
 async def test_what_if_tells_moves_toward_peoples_choices_from_moves_away(fleet, nina):

@@ -42,8 +42,11 @@ def rank(embedder):
         "{}\nFrom: Sam <sam@example.com>\nSubject: Outage",
         LOG + "{}",
         "{}\n```\nservers down\n```",
+        "{}\n\nAnna Nowak\nHead of Servers and Outages\n+48 600 100 200",
+        "{}\n\nAnna Nowak | Servers and Outages | anna@example.com",
+        "{}\nThanks!\nanna\nservers and outages",
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_what_surrounds_a_request_does_not_decide(rank, text):
     ranking = rank(text.format(FOR_FINANCE))
@@ -69,6 +72,18 @@ def test_what_surrounds_a_request_does_not_decide(rank, text):
 )
 def test_these_get_a_question(rank, text, doubt):
     assert (rank(text).owner, rank(text).doubt) == (None, doubt)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The holidays are over.\nThanks.\nNow the server is down",
+        "A customer wrote\nAcme Corp\nthe export crashes\nann@example.com",
+        "Please order these\nDell Laptop\nUSB Hub",
+    ],
+)
+def test_a_request_is_not_taken_for_a_signature(text):
+    assert gist(text) == text
 
 
 def test_what_a_department_disowns_is_never_routed_to_it_whatever_the_examples_say(embedder):

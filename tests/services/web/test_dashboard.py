@@ -97,6 +97,17 @@ async def test_a_session_ends_when_its_person_leaves_the_charter(fleet):
     (await browser.request("GET", "/", cookie)).expect(401)
 
 
+async def test_a_new_token_ends_the_operators_sessions_and_nobody_elses(fleet):
+    browser, port = fleet.with_token(None), free_port()
+    cookies = [await cookie_of(fleet, person) for person in ("operator", "marta")]
+    assert [(await browser.request("GET", "/", each)).status for each in cookies] == [200, 200]
+
+    async with listening(application(fleet.bus, "a-new-token", (), with_api=True), "127.0.0.1", port):
+        replies = [await browser.request("GET", f"http://127.0.0.1:{port}/", each) for each in cookies]
+
+    assert [each.status for each in replies] == [401, 200]
+
+
 async def test_pages_show_work_only_to_its_audience_and_as_text(fleet):
     sam, peter, olga, nina = await fleet.as_people("sam", "peter", "olga", "nina")
     for path in PAGES:

@@ -111,6 +111,8 @@ class NoticePosted(Said, frozen=True):
     role = "fleet"
     handoff: str | None = None
     status: str | None = None
+    in_public: str | None = None
+    """What a public channel is told instead, since the text holds words from a private conversation."""
     sign_in: bool = False
     """A one-time link for its person is added when it is delivered, and so never enters the log."""
     approval: str | None = None

@@ -65,12 +65,31 @@ class Courier:
             return [chat.Delivered(to=to)]
         if person := chat.person_on(to):
             room = await self._destinations.direct(charter, person, said.actor)
-        elif (department := charter.departments.get(to[1:])) and department.channel:
-            room = await self._destinations.channel(charter, department.channel, to[1:])
-        else:
-            lines = map(direct_line, _in_chat(charter, to[1:]))
-            return [chat.Relayed(conversation=line, said=said.id) for line in lines]
-        return [await self._announce(said, room, task, charter) if room else chat.Delivered(to=None)]
+            return [await self._announce(said, room, task, charter) if room else chat.Delivered(to=None)]
+        department = charter.departments.get(to[1:])
+        if department and department.channel:
+            channel = await self._destinations.channel(charter, department.channel, to[1:])
+            if channel and (shown := await self._fit_for(channel, said)):
+                return [await self._announce(shown, channel, task, charter)]
+        return [
+            chat.Relayed(conversation=direct_line(each), said=said.id) for each in _in_chat(charter, to[1:])
+        ]
+
+    async def _fit_for(self, channel: Place, said: Event[Said]) -> Event[Said] | None:
+        """An approver must see the whole call, so in place of a public channel the members are asked."""
+        notice = said.data
+        if not (isinstance(notice, NoticePosted) and (notice.approval or notice.in_public)):
+            return said
+        if not await self._is_public(channel):
+            return said
+        return (
+            replace(said, data=notice.model_copy(update={"text": notice.in_public}))
+            if notice.in_public
+            else None
+        )
+
+    async def _is_public(self, place: Place) -> bool:
+        return (await self._accounts[place.account].room(place.room)).kind == "public"
 
     async def _announce(self, said: Event[Said], room: Place, task: Event[Any], charter: Charter) -> Body:
         """All word of one handoff or approval goes in one thread, which the first opens."""
@@ -103,9 +122,7 @@ class Courier:
 
     async def _context(self, notice: NoticePosted, room: Place, charter: Charter) -> str:
         """It is for the two departments, and anyone may read a public channel."""
-        if not (notice.handoff and await self._is_for_owner(notice)):
-            return ""
-        if (await self._accounts[room.account].room(room.room)).kind == "public":
+        if not (notice.handoff and await self._is_for_owner(notice)) or await self._is_public(room):
             return ""
         handoff = await handoffs.show(
             Caller(f"agent:{notice.conversation[1:]}", charter, self._bus), notice.handoff

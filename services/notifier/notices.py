@@ -162,4 +162,7 @@ class _News:
 
     def _to_department(self, name: str, text: str) -> AnyEvent:
         notice = inbox_notice(self._charter, name, text, self._data.handoff, self._data.status)
+        if isinstance(self._data, events.HandoffCommented):
+            where = f"To read it, send me this in a direct message: /trail {self._data.handoff}"
+            notice = notice.model_copy(update={"in_public": f"{self._sentence()} {where}"})
         return self._event.then(notice, ACTOR, audience=(f"department:{name}",))

@@ -47,7 +47,7 @@ def _story(caller: Caller, handoff: dict[str, Any], *, is_private: bool) -> list
     for step in handoff["history"][-2 * _LISTED :]:
         what = step["type"].removeprefix("handoff.").replace("_", " ")
         who = "" if step["actor"].startswith("worker:") else f" by {caller.charter.name_of(step['actor'])}"
-        note = f": {' '.join(step['note'].split())[:200]}" if step["note"] and is_private else ""
+        note = f": {' '.join(step['note'].split())[:1000]}" if step["note"] and is_private else ""
         lines.append(f"- {step['time'][:16].replace('T', ' ')} UTC {what}{who}{note}")
     return lines
 

@@ -38,7 +38,9 @@ async def test_people_work_a_handoff_from_chat_and_a_channel_sees_no_detail(star
     office.dm(office.nina, FOR_TECH)
     notice = await office.hears("H-1 from Nina", office.tech)
     office.dm(office.nina, "!comment H-1 It began on Monday")
-    await office.hears("It began on Monday", office.tech, thread=notice.id)
+    assert "Monday" not in (await office.hears("has a comment", office.tech, thread=notice.id)).text
+    office.dm(office.peter, "!trail H-1")
+    await office.hears("It began on Monday", server.dm(office.peter))
     story = await office.hears("H-1 is blocked", thread=office.mention(office.peter, "!trail H-1"))
     assert "Monday" not in story.text
     for command in ("!approve", "!claim", "!complete Fixed it"):
@@ -214,4 +216,4 @@ async def test_a_step_taken_in_a_handoffs_thread_is_told_there_once(start, offic
     await office.hears("was moved", thread=notice.id)
     await fleet.idle()
     comment, move = office.texts(thread=notice.id)
-    assert "Not ours" in comment and "was moved" in move
+    assert "has a comment" in comment and "was moved" in move

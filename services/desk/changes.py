@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from pydantic_core import to_json
 from redis.exceptions import RedisError
 
 from bus.codec import Stored
@@ -44,7 +45,11 @@ class Watcher:
         return self.latest
 
     def wants(self, stored: Stored) -> bool:
-        is_wanted = stored.type.startswith(self.kinds) and self.trail in stored.json
+        # Whole fields alone, or a watcher could search the note of a handoff that has left its sight.
+        marks = (f'"{name}":{to_json(self.trail).decode()}' for name in ("trail", "via"))
+        is_wanted = stored.type.startswith(self.kinds) and (
+            not self.trail or any(mark in stored.json for mark in marks)
+        )
         return not self.stirred.is_set() and (is_wanted or stored.type == CharterApplied.type)
 
 

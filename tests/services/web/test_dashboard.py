@@ -54,6 +54,21 @@ async def next_id(stream):
     return re.match(rb"id: (\S+)", frame)[1].decode()
 
 
+async def test_a_stream_follows_a_trail_and_cannot_search_a_note(fleet):
+    opened, peter = await fleet.operator.open("tech"), await fleet.as_person("peter")
+    await fleet.idle()
+    async with AsyncExitStack() as stack:
+        by_trail = await stream_of(fleet, peter, stack, f"/api/changes?trail={opened['trail']}&on=handoff.re")
+        by_word = await stream_of(fleet, peter, stack, "/api/changes?trail=zebra&on=handoff.re")
+        await fleet.operator.do("reassign", "H-1", to="finance", note="zebra")
+        moved = (await fleet.event("handoff.reassigned")).id
+        assert await next_id(by_trail) == moved
+
+        await fleet.apply(CHARTER.replace("nina:", "nadia:"))
+
+        assert await next_id(by_word) != moved
+
+
 async def test_a_link_works_once_and_no_secret_is_stored(fleet):
     secret = await secret_for(fleet, "sam")
 

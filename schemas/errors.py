@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Literal
 
-Reason = Literal["invalid", "unauthenticated", "forbidden", "unknown", "conflict", "too_large", "unavailable"]
+Reason = Literal[
+    "invalid", "unauthenticated", "forbidden", "unknown", "conflict", "too_large", "too_many", "unavailable"
+]
 
 
 class FleetError(Exception):

@@ -1,5 +1,7 @@
 """The `fleetbus` command. Only the module of the command that is run gets imported, so it starts quickly."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 
@@ -39,6 +41,9 @@ COMMANDS = {
 
 
 def main() -> None:
+    # Importing makes many objects that live to the end, and searching them for garbage is a fifth of a run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     app = typer.Typer(
         help="An agent for each department, joined by an event log that loses nothing.",
         add_completion=False,

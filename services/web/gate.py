@@ -18,9 +18,11 @@ from schemas.errors import FleetError, Reason
 from services.desk import tokens
 from services.desk.caller import Caller
 from services.web import sessions
+from services.web.rates import Rates
 
 BUS = web.AppKey("bus", Bus)
 OPERATOR_DIGEST = web.AppKey("operator_digest", str)
+RATES = web.AppKey("rates", Rates)
 CALLER = web.RequestKey("caller", Caller)
 
 STATUS: dict[Reason, HTTPStatus] = {
@@ -30,8 +32,11 @@ STATUS: dict[Reason, HTTPStatus] = {
     "unknown": HTTPStatus.NOT_FOUND,
     "conflict": HTTPStatus.CONFLICT,
     "too_large": HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+    "too_many": HTTPStatus.TOO_MANY_REQUESTS,
     "unavailable": HTTPStatus.SERVICE_UNAVAILABLE,
 }
+
+_SOON = {"Retry-After": "1"}
 
 logger = logging.getLogger(__name__)
 
@@ -95,6 +100,13 @@ async def authentication(request: web.Request, handler: Handler) -> web.StreamRe
     return await handler(request)
 
 
+@web.middleware
+async def rate_limit(request: web.Request, handler: Handler) -> web.StreamResponse:
+    if request.method == "POST" and CALLER in request and request[CALLER].actor != OPERATOR:
+        request.app[RATES].admit(request[CALLER].actor)
+    return await handler(request)
+
+
 def _is_from_a_page(request: web.Request) -> bool:
     has_only_a_cookie = sessions.COOKIE in request.cookies and "Authorization" not in request.headers
     return has_only_a_cookie and not request.path.startswith(("/metrics", "/mcp"))
@@ -114,5 +126,5 @@ async def _actor(request: web.Request) -> str | None:
 
 
 def _refusal(error: FleetError) -> web.Response:
-    headers = {"unauthenticated": {"WWW-Authenticate": "Bearer"}, "unavailable": {"Retry-After": "1"}}
+    headers = {"unauthenticated": {"WWW-Authenticate": "Bearer"}, "unavailable": _SOON, "too_many": _SOON}
     return reply({"error": str(error)}, STATUS[error.reason], headers.get(error.reason))

@@ -12,6 +12,7 @@ from schemas.errors import cannot_listen
 from services.desk.changes import Changes
 from services.desk.tokens import digest
 from services.web import api, dashboard, gate, management, mcp, monitoring, streams
+from services.web.rates import Rates
 
 
 def application(
@@ -19,10 +20,10 @@ def application(
 ) -> web.Application:
     """Profiles can be read and made only beside a `charter_file`."""
     app = web.Application(
-        middlewares=[gate.errors, gate.authentication], client_max_size=limits.REQUEST_BYTES
+        middlewares=[gate.errors, gate.authentication, gate.rate_limit], client_max_size=limits.REQUEST_BYTES
     )
     app[gate.BUS], app[gate.OPERATOR_DIGEST], app[monitoring.NEEDS] = bus, digest(operator_token), needs
-    app[streams.STREAMS] = set()
+    app[gate.RATES], app[streams.STREAMS] = Rates(), set()
     app.on_shutdown.append(streams.end_all)
     app.add_routes(monitoring.routes)
     if with_api:

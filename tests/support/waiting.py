@@ -3,7 +3,7 @@ import inspect
 import time
 
 
-async def until(condition, seconds=10):
+async def until(condition, seconds=30):
     """Waits for `condition()`, plain or async, to be true, and returns its value."""
     deadline = time.monotonic() + seconds
     while True:

@@ -160,9 +160,10 @@ async def test_codes_are_few_and_expire(start, office, server, monkeypatch, sett
 
 
 async def test_nothing_from_before_the_first_start_is_answered(start, office, server, settle):
-    server.clock_offset_ms = -60_000
+    # Slack's own repeats of an unacknowledged event arrive live, and are answered.
+    server.redelivers = False
     office.mention(office.nina, "old")
-    server.clock_offset_ms = 0
+    server.clock_offset_ms = 60_000
     fleet = await start()
     await settle(fleet)
     assert await heard(fleet) == []

@@ -158,7 +158,7 @@ async def _seen(bus: Bus, last: str) -> AsyncIterator[Command]:
 
 
 async def _other_keys(bus: Bus) -> AsyncIterator[Command]:
-    """Whatever else the fleet keeps. It is read first, so a mark of progress is never ahead of the log."""
+    """Whatever else the fleet keeps. Chat's marks stay out, or all since the backup is answered twice."""
     dump: Any
     async for key in bus.redis.scan_iter(f"{bus.keys.prefix}*", 1000):
         # What expires is a cache, or on its way somewhere.

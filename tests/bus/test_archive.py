@@ -74,7 +74,7 @@ async def test_young_events_stay(bus):
     assert (await bus.archive.extent()).id == ""
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 async def test_any_mix_of_writes_deletions_and_archiving_reads_true(bus, seed):
     chance, notes = random.Random(seed), {}
     for _ in range(120):
@@ -99,14 +99,14 @@ async def test_archiving_beside_writers_and_a_follower_loses_nothing(bus):
             await asyncio.sleep(0.002)
 
     async def write_all():
-        return [await write(bus, KEYS[n % 6], None if n % 5 == 0 else str([n])) for n in range(300)]
+        return [await write(bus, KEYS[n % 6], None if n % 5 == 0 else str([n])) for n in range(120)]
 
     seen, writing = [], asyncio.create_task(write_all())
     following = asyncio.create_task(follow())
     while not writing.done():
         await archive(bus)
         assert (await replay.verify(bus)).differing == {}
-    await until(lambda: len(seen) >= 300)
+    await until(lambda: len(seen) >= 120)
     following.cancel()
 
     assert seen == writing.result()

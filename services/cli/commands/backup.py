@@ -8,6 +8,7 @@ from bus import backup as backups
 from schemas.envelope import position
 from schemas.errors import FleetError
 from services.cli.embedded import redis_for_a_while
+from services.cli.records import erasure
 from services.cli.site import Site
 from services.cli.terminal import Json, command, show
 from services.desk.caller import iso
@@ -24,6 +25,8 @@ async def backup(
     async with redis_for_a_while(site := Site.load()), site.bus() as bus:
         if not await bus.log.size():
             raise FleetError("There is no fleet here to back up. Check FLEETBUS_HOME and FLEETBUS_REDIS_URL.")
+        # A copy of a half-done erasure would keep the text, with no plan to finish it.
+        await erasure.finish(bus)
         manifest = await backups.back_up(bus, folder.resolve())
     return _show(manifest, folder, as_json, f"Saved and checked {folder}, with")
 

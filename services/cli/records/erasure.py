@@ -16,11 +16,14 @@ from bus.core import Bus
 from bus.step import trail_listing
 from schemas.envelope import Body, Event
 from schemas.errors import FleetError
+from schemas.events.chat import MessageHeard
 from schemas.events.examples import ExamplesForgotten
 from schemas.events.handoffs import handoff_id
 from schemas.events.jobs import JobChangeRequested
 from schemas.events.memories import ForgettingRequested
+from schemas.events.messages import MessageReceived
 from schemas.events.operations import TextErased
+from services.cli.records import chats
 from services.cli.records.redaction import ERASED, Plan, Redaction, pattern_of, prose_in
 from services.desk.caller import Caller, trail_of
 from services.desk.trails import EVENT_ID
@@ -55,6 +58,7 @@ async def of_message(caller: Caller, name: str, words: Sequence[str] = ()) -> Pl
     plan = Plan(id=secrets.token_hex(8), actor=caller.actor, message=sources[0].id)
     for stored in sources:
         plan.add(stored)
+    await chats.add_files(bus, plan, sources[0])
     if not plan.sources:
         raise FleetError(f"Event {sources[0].id} ({sources[0].type}) holds no text that can be erased.")
     # What others had written before is common knowledge, such as a product's name.
@@ -72,11 +76,13 @@ async def of_person(caller: Caller, name: str) -> Plan:
     """They need not be in the charter any more."""
     person = name.strip().lower() if "@" not in name else name.strip()
     plan = Plan(id=secrets.token_hex(8), actor=caller.actor, person=person)
-    mark = f'"actor":{to_json(person).decode()}'
+    mark, traces = f'"actor":{to_json(person).decode()}', chats.Traces(caller.bus, plan, person)
     async for page in caller.bus.log.scan():
         for stored in page:
             if mark in stored.json and from_json(stored.json)["actor"] == person:
                 plan.add(stored)
+            traces.note(stored)
+    await traces.add_backgrounds()
     if ":" in person or not plan.sources:
         raise FleetError(f"The log holds nothing that a person '{name[:80]}' wrote.", "unknown")
     return plan
@@ -201,7 +207,7 @@ async def _message(caller: Caller, name: str) -> list[Stored]:
         raise FleetError(f"There is no message '{name[:80]}'. {advice}.", "unknown")
     while cause := (first := from_json(found[0].json))["cause"]:
         earlier = await log.stored([cause])
-        if not earlier or set(prose_in(first)).isdisjoint(prose_in(from_json(earlier[0].json))):
+        if not (earlier and _is_copy(found[0], earlier[0])):
             break
         found = earlier + found
     copies = [
@@ -210,6 +216,13 @@ async def _message(caller: Caller, name: str) -> list[Stored]:
         if event.cause == found[0].id and event.actor == first["actor"]
     ]
     return found + await log.stored(copies)
+
+
+def _is_copy(stored: Stored, cause: Stored) -> bool:
+    # A file or a voice note is heard with no words.
+    if (stored.type, cause.type) == (MessageReceived.type, MessageHeard.type):
+        return True
+    return not set(prose_in(from_json(stored.json))).isdisjoint(prose_in(from_json(cause.json)))
 
 
 def _folder(bus: Bus) -> Path:

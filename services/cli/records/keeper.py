@@ -56,7 +56,8 @@ async def archive_older(bus: Bus, age_ms: int, most: int | None = None) -> int:
 
 @asynccontextmanager
 async def keeping(bus: Bus) -> AsyncIterator[None]:
-    jobs = (bus.archive.answer, lambda: _archive_if_due(bus))
+    # An erasure that fails for want of room must not hold up the archiving that makes room.
+    jobs = (bus.archive.answer, lambda: _archive_if_due(bus), lambda: erasure.finish(bus))
     tasks = [asyncio.create_task(_again_and_again(job)) for job in jobs]
     try:
         yield
@@ -71,7 +72,6 @@ async def _archive_if_due(bus: Bus) -> None:
     # A replica on a machine without the folder has nothing to do.
     if (extent.id and not bus.archive.local(extent)) or not (oldest := await bus.log.oldest()):
         return
-    await erasure.finish(bus)
     policy, length = await Policy.of(bus), await bus.redis.xlen(bus.keys.log)
     age_ms, (used, limit) = milliseconds(policy.after), await bus.server.memory()
     is_pressed = used > policy.memory_mb * 2**20 or 0 < limit * _PRESSED_AT < used
@@ -82,7 +82,7 @@ async def _archive_if_due(bus: Bus) -> None:
         await archive_older(bus, age_ms)
 
 
-async def _again_and_again(job: Callable[[], Awaitable[None]]) -> None:
+async def _again_and_again(job: Callable[[], Awaitable[object]]) -> None:
     """No fault here may stop the workers that share this process."""
     while True:
         try:

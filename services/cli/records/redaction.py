@@ -4,7 +4,7 @@ An event that follows from an erased one loses all its prose. Any other loses on
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from pydantic import BaseModel
@@ -16,15 +16,19 @@ from bus.step import listings_of
 from schemas import limits
 from schemas.envelope import position
 from schemas.errors import FleetError
+from schemas.events.examples import ExamplesTaught
 from schemas.events.jobs import RUN_TRAIL
 from schemas.events.turns import conversation_in
 
 ERASED = "[erased]"
 
 # Prose is any string with a space in it, any very long one, and these even as one word.
-_PROSE = frozenset(
-    {"text", "title", "note", "comment", "prompt", "argument", "arguments", "signature", "url"}
-)
+_PROSE = frozenset({
+    "argument", "arguments", "comment", "guest_name", "name", "note", "prompt", "signature", "text", "title",
+    "url",
+})  # fmt: skip
+# These go with the rest, but nobody wrote them as part of the message, so they are not looked for elsewhere.
+_UNSAID = frozenset({"guest_name", "opaque", "signature", "url"})
 # These name things or come from the charter, and stay as they are whatever they look like.
 _NAMES = frozenset({
     "about", "account", "addressed", "agent", "approval", "approver", "asked_in", "asker", "audience",
@@ -35,7 +39,7 @@ _NAMES = frozenset({
     "tool", "trail", "user", "webhook",
 })  # fmt: skip
 # The operator's own settings, whose versions are digests of their text.
-_SETTINGS = ("charter.", "token.", "tools.offered")
+_SETTINGS = ("charter.", "token.", "tools.offered", "person.pinned")
 
 _WORD = re.compile(r"\w+")
 _SPACE = re.compile(r"\s")
@@ -76,10 +80,14 @@ class Plan(BaseModel):
             for holder, key, name in _leaves(event["data"])
             if name in ("conversation", "dialogue")
         )
-        for text in texts if self.sources[stored.id] else ():
+        if self.sources[stored.id]:
+            self.look_for(texts, stored.id)
+
+    def look_for(self, texts: Iterable[str], source: str) -> None:
+        for text in texts:
             self.secrets.update(_odd_words(text))
             for phrase in _phrases(text):
-                self.phrases.setdefault(phrase, stored.id)
+                self.phrases.setdefault(phrase, source)
 
 
 class Redaction:
@@ -106,7 +114,8 @@ class Redaction:
         edits = []
         for holder, key, name in leaves:
             if name not in _NAMES and (text := holder[key]) not in ("", ERASED):
-                new = ERASED if is_emptied and _is_prose(name, text) else unquote(text)
+                is_whole = is_emptied or (stored.type == ExamplesTaught.type and self._is_copy(text))
+                new = ERASED if is_whole and _is_prose(name, text) else unquote(text)
                 edits += [((holder, key, name), new)] if new != text else []
         if not edits:
             return stored
@@ -114,6 +123,10 @@ class Redaction:
         # A provider's signed reasoning may hold the text in a form that only it can read.
         edits += [(leaf, ERASED) for leaf in leaves if leaf[2] == "opaque"]
         return self._edited(stored, event, edits)
+
+    def _is_copy(self, text: str) -> bool:
+        phrases = set(_phrases(text))
+        return bool(phrases) and phrases <= self._plan.phrases.keys()
 
     def _follows(self, event_id: str, event: Any) -> bool:
         plan, trail, cause = self._plan, event["trail"], event["cause"]
@@ -199,7 +212,7 @@ def prose_in(event: Any) -> list[str]:
     return [
         text
         for holder, key, name in _leaves(event["data"])
-        if name not in (*_NAMES, "signature", "opaque") and (text := holder[key]) and _is_prose(name, text)
+        if not (name in _NAMES or name in _UNSAID) and (text := holder[key]) and _is_prose(name, text)
     ]
 
 
@@ -214,7 +227,7 @@ def _leaves(value: Any, name: str = "") -> Iterator[Leaf]:
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
         field = key if isinstance(key, str) else name
         if isinstance(item, str):
-            yield value, key, field
+            yield value, key, "tool" if key == "name" and "arguments" in value else field
         elif isinstance(item, dict | list):
             yield from _leaves(item, field)
 

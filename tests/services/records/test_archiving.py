@@ -1,15 +1,18 @@
 import asyncio
 
 import pytest
+from redis.exceptions import OutOfMemoryError
 
 from bus import replay
+from schemas.envelope import Event
+from schemas.events.messages import NoticePosted
 from services.cli.host import run_workers
-from services.cli.records import keeper
+from services.cli.records import erasure, keeper
 from services.cli.site import Site
 from tests.support.agents import reply_to
 from tests.support.fleet import FOR_TECH
 from tests.support.processes import Sandbox
-from tests.support.searching import files_with
+from tests.support.searching import files_with, keys_with
 from tests.support.waiting import until
 
 
@@ -58,6 +61,29 @@ async def test_memory_pressure_archives_young_events(fleet, monkeypatch):
         return (await fleet.bus.archive.extent()).events
 
     await until(has_moved)
+
+
+async def test_an_erasure_that_ran_out_of_room_is_finished_once_archiving_has_made_some(
+    private_redis, start_fleet, monkeypatch
+):
+    monkeypatch.setattr(keeper, "LEAST_EVENTS", 4)
+    fleet = await start_fleet(redis_url=private_redis.url)
+    await fleet.stop("archive")
+    await fleet.operator.open("tech", "The key is Zx9hunter2")
+    await fleet.idle()
+    for n in range(40):
+        bulk = NoticePosted(conversation="operator~bulk", text=f"{n} " + "x" * 100_000)
+        await fleet.bus.publish(Event(bulk, f"T-{n}", "operator"), once=f"bulk:{n}")
+    await fleet.idle()
+    used = private_redis.client.info("memory")["used_memory"]
+    private_redis.client.config_set("maxmemory", used + 2 * 2**20)
+
+    with pytest.raises(OutOfMemoryError):
+        await erasure.erase(fleet.bus, await erasure.of_message(await fleet.caller(), "H-1"))
+    await fleet.start("archive")
+
+    await until(lambda: not any(fleet.bus.archive.root.glob("erasure.*")))
+    assert keys_with("Zx9hunter2", private_redis.client) == []
 
 
 async def test_an_agent_on_another_machine_waits_for_the_archive_and_picks_up_an_old_conversation(

@@ -86,6 +86,7 @@ async def test_timers_and_other_keys_come_back_under_another_fleets_name(bus, re
     await bus.publish(Timer("later", await bus.now(), asked("a", 1)), once="timer")
     await bus.redis.set(bus.keys.prefix + "mark", b"\xff\x00")
     await bus.redis.zadd(bus.keys.prefix + "heard", {"room": 1800000000123})
+    await bus.redis.zadd(bus.keys.once("note:heard:chat"), {"heard": 1800000000123})
     await bus.redis.set(bus.keys.once("session:digest"), "ana", ex=60)
     await backup.back_up(bus, tmp_path / "backup")
 
@@ -95,9 +96,10 @@ async def test_timers_and_other_keys_come_back_under_another_fleets_name(bus, re
         return await results(other) == [0, 1] and await is_idle(other)
 
     await run_until(url, both_are_done)
-    assert await bus.redis.strlen("{other}:mark") == 2
-    assert await bus.redis.zscore("{other}:heard", "room") == 1800000000123
-    assert not await bus.redis.exists("{other}:once:session:digest")
+    async with Bus.at(url, WIRING, VIEWS) as other:
+        assert await other.redis.strlen("{other}:mark") == 2
+        assert await other.redis.zscore("{other}:heard", "room") == 1800000000123
+        assert not await other.redis.exists("{other}:once:session:digest", "{other}:once:note:heard:chat")
     assert await results(bus) == []
 
 

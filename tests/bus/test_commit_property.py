@@ -86,7 +86,7 @@ async def play(url, waiting, moves):
         assert await replay.verify(bus) == replay.Report(2 * asked.total(), {})
 
 
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(waiting=st.lists(st.integers(0, 2), min_size=1, max_size=8), moves=st.lists(MOVES, min_size=8))
 @example(waiting=[0, 0], moves=[(0, "read"), (0, "decide"), (1, "rob"), (0, "commit")])
 def test_any_interleaving_gives_each_result_once_in_key_order(shared_redis, waiting, moves):

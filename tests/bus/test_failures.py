@@ -120,10 +120,17 @@ async def test_a_deciders_failure_leaves_no_trace_in_the_rest_of_its_run(bus, st
 
 async def test_a_dead_letter_can_be_retried_each_time_that_it_fails(bus, start):
     await ask(bus)
-    start(failing(Hopeless("No."), Hopeless("Still no.")))
+    worker = failing(Hopeless("No."), Hopeless("Still no."))
     for _ in range(2):
+        replica = start(worker)
         name, _ = await the_letter(bus)
-        await asyncio.gather(*(dead_letters.settle(bus, name, who, retry=True) for who in ("ana", "bo")))
+        # Or it could fail again between the two retries, and the second would settle a new letter.
+        replica.stop.set()
+        await replica.task
+        # The slower of the two may find it gone.
+        retries = (dead_letters.settle(bus, name, who, retry=True) for who in ("ana", "bo"))
+        await asyncio.gather(*retries, return_exceptions=True)
+    start(worker)
     await until(lambda: is_idle(bus))
 
     assert await results(bus) == [0]

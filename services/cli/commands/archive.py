@@ -7,6 +7,7 @@ from bus.archive.access import require
 from bus.core import Bus
 from schemas.errors import FleetError
 from schemas.sections import milliseconds
+from services.cli.embedded import redis_for_a_while
 from services.cli.records.keeper import Policy, archive_older
 from services.cli.site import Site
 from services.cli.terminal import Json, command, show
@@ -17,7 +18,7 @@ archive = typer.Typer()
 @archive.command(help="Say how much is archived, where, and when more will be.")
 @command
 async def status(as_json: Json = False) -> None:
-    async with Site.load().bus() as bus:
+    async with redis_for_a_while(site := Site.load()), site.bus() as bus:
         await _show_status(bus, as_json)
 
 
@@ -27,7 +28,7 @@ async def run(
     older_than: Annotated[str | None, typer.Option(metavar="AGE", help="Such as 7d; 0 takes all.")] = None,
     as_json: Json = False,
 ) -> None:
-    async with Site.load().bus() as bus:
+    async with redis_for_a_while(site := Site.load()), site.bus() as bus:
         age = older_than or (await Policy.of(bus)).after
         moved = await archive_older(bus, 0 if age == "0" else _age(age, "--older-than"))
     show({"events": moved}, as_json, f"Archived {moved:,} events.")
@@ -42,7 +43,7 @@ async def set_policy(
 ) -> None:
     if after:
         _age(after, "--after")
-    async with Site.load().bus() as bus:
+    async with redis_for_a_while(site := Site.load()), site.bus() as bus:
         policy = await Policy.of(bus)
         await Policy(after=after or policy.after, memory_mb=memory_mb or policy.memory_mb).save(bus)
         await _show_status(bus, as_json)
@@ -51,7 +52,7 @@ async def set_policy(
 @archive.command(help="Check every file against its checksum.")
 @command
 async def verify(as_json: Json = False) -> None:
-    async with Site.load().bus() as bus, bus.archive.held() as catalog:
+    async with redis_for_a_while(site := Site.load()), site.bus() as bus, bus.archive.held() as catalog:
         sealed = catalog.files() if catalog else []
         for file in sealed:
             files.check(file)

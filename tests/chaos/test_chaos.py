@@ -27,6 +27,9 @@ async def test_every_kind_of_work_meets_every_kind_of_fault_and_no_guarantee_bre
 async def test_the_checker_fails_a_commit_without_its(removed, tmp_path):
     options = replace(SHORT, messages=50, faults=10, only=("lose_replies",), patience_s=3, sabotage=removed)
 
-    report = await run(options, tmp_path)
-
-    assert "doubled" in {kind for kind, _ in report.violations}, report.violations
+    # Chance decides whether a lost reply is a commit's, so a run may pass with no double to find.
+    for seed in range(1, 6):
+        report = await run(replace(options, seed=seed, visitors=30), tmp_path)
+        if "doubled" in {kind for kind, _ in report.violations}:
+            return
+    pytest.fail(f"Nothing was doubled: {report.violations}")

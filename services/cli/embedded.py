@@ -26,6 +26,8 @@ _SETTINGS = {
     "save": "",
     # Plain commands open in any version, whereas a snapshot from a newer server does not.
     "aof-use-rdb-preamble": "no",
+    # It would keep the start of an erased text.
+    "slowlog-max-len": "0",
     "logfile": "redis.log",
 }
 _LOCK_PATIENCE_S = 3

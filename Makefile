@@ -25,8 +25,8 @@ lint: .venv/.dev
 chaos: .venv/.dev
 	@$(BIN)/python -m tests.chaos $(ARGS)
 
-bench: bench-relay
-	@$(BIN)/python -m benchmarks.fleet
+bench: .venv/.bench
+	@$(BIN)/python -m benchmarks $(ARGS)
 
 bench-relay: .venv/.bench
 	@$(BIN)/python -m benchmarks.relay

@@ -5,13 +5,13 @@ import os
 import secrets
 import socket
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
 from redis.exceptions import ResponseError
 
-from bus.codec import Entry
+from bus.codec import Entry, Stored
 from bus.connection import Script, lua, persist
 from bus.core import Bus
 from schemas.envelope import position
@@ -34,6 +34,7 @@ class Delivery:
     behind: int
     abandoned: int = 0
     """How many workers took it and never finished."""
+    given_up: dict[Stored, Exception] = field(default_factory=dict)
 
 
 class Replica(NamedTuple):

@@ -62,7 +62,7 @@ class Settler:
             raise
         except Exception as error:
             if (delay_s := await self._retry_delay(entry, error)) is None:
-                return await self._finish(delivery, [self._dead_letter(entry, error)])
+                return await self._finish(delivery, [self._dead_letter(delivery, entry, error)])
             self._metrics.retries.inc()
             logger.info(
                 "%s will retry %s in %.1f s: %s", self._queue, entry.event.id, delay_s, _reason(error)
@@ -82,7 +82,7 @@ class Settler:
         except Exception as error:
             # Pure code fails the same way every time, so there is no retry.
             state.undo()
-            step.emit([self._dead_letter(entry, error)], state)
+            step.emit([self._dead_letter(delivery, entry, error)], state)
 
     def _open(self, entry: Entry, delivery: Delivery) -> AnyEvent:
         # Cleared first: if this one is unreadable, its lines must not name the last one's trail.
@@ -112,12 +112,17 @@ class Settler:
         back_off = min(FIRST_DELAY_S * 2.0 ** min(entry.failures, 20), LONGEST_DELAY_S)
         return max(after_s, back_off * random.uniform(0.75, 1))
 
-    def _dead_letter(self, entry: Entry, error: Exception) -> AnyEvent:
-        self._metrics.failures.inc()
+    def report(self, delivery: Delivery) -> None:
+        """Only after the commit: a replica that has lost its lease fails on state that has moved on."""
+        for stored, error in delivery.given_up.items():
+            self._metrics.failures.inc()
+            logger.error("%s gave up on %s (%s): %s", self._queue, stored.id, stored.type, _reason(error))
+            if not isinstance(error, Retry | Hopeless | FleetError):
+                logger.error("%s", "".join(traceback.format_tb(error.__traceback__)))
+
+    def _dead_letter(self, delivery: Delivery, entry: Entry, error: Exception) -> AnyEvent:
         stored, reason = entry.event, _reason(error)
-        logger.error("%s gave up on %s (%s): %s", self._queue, stored.id, stored.type, reason)
-        if not isinstance(error, Retry | Hopeless | FleetError):
-            logger.error("%s", "".join(traceback.format_tb(error.__traceback__)))
+        delivery.given_up[stored] = error
         data = WorkFailed(
             queue=self._queue,
             key=entry.key,

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import compress
 
 from pydantic import ValidationError
 from redis.exceptions import RedisError, ResponseError
@@ -104,7 +105,9 @@ class _Replica:
         started = time.perf_counter()
         try:
             steps = await persist(lambda: self._settle(batch))
-            await persist(lambda: self._bus.commit(steps))
+            firsts = await persist(lambda: self._bus.commit(steps))
+            for delivery in compress(batch, firsts):
+                self._settler.report(delivery)
             self._metrics.handled.inc(sum(len(delivery.run) for delivery in batch))
             self._metrics.seconds.observe(time.perf_counter() - started)
         except (ResponseError, ValidationError) as error:

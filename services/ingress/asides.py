@@ -13,8 +13,8 @@ _GATHER_S = 0.02
 class Asides:
     """Those that still wait when the connection ends are found by the next catch-up."""
 
-    def __init__(self, gate: Gate, ahead: Callable[[str], Awaitable[None]]) -> None:
-        self._gate, self._ahead = gate, ahead
+    def __init__(self, gate: Gate, is_next: Callable[[Message], Awaitable[bool]]) -> None:
+        self._gate, self._is_next = gate, is_next
         self._waiting: list[Message] = []
         self._arrived, self._in_order = asyncio.Event(), asyncio.Lock()
 
@@ -23,7 +23,7 @@ class Asides:
         if not is_aside(message):
             if message.thread and not message.noise:
                 await self._sort_out()
-            await self._gate.hear(message, ahead=self._ahead)
+            await self._gate.hear(message, is_next=self._is_next)
             return
         self._waiting.append(message)
         self._arrived.set()
@@ -40,4 +40,4 @@ class Asides:
             self._arrived.clear()
             taken, self._waiting = self._waiting, []
             for message in await self._gate.sifted(taken):
-                await self._gate.hear(message, ahead=self._ahead)
+                await self._gate.hear(message, is_next=self._is_next)

@@ -12,7 +12,7 @@ from bus.core import Bus
 from bus.step import DEDUPE_S
 from services.ingress.gate import Gate
 from services.platforms.errors import Refused, TryAgain
-from services.platforms.model import Platform
+from services.platforms.model import Message, Platform
 from services.views.notes import note_key
 
 T = TypeVar("T")
@@ -52,10 +52,19 @@ class CatchUp:
         self._tasks = tasks
         tasks.create_task(self._run())
 
-    async def room_first(self, room: str) -> None:
-        """What a live message follows in its own conversation should be stored before it."""
-        if not self._is_done:
-            await asyncio.wait([self._room(room)], timeout=_LIVE_PATIENCE_S)
+    async def is_next(self, message: Message) -> bool:
+        """Whether a live message's room has been caught up on. If not, it is heard once it has."""
+        if self._is_done and message.room not in self._rooms:
+            return True
+        if not (before := self._room(message.room)).done():
+            await asyncio.wait([before], timeout=_LIVE_PATIENCE_S)
+        if not before.done():
+            self._rooms[message.room] = self._tasks.create_task(self._hear_after(before, message))
+        return before.done()
+
+    async def _hear_after(self, before: asyncio.Task[None], message: Message) -> None:
+        await before
+        await self._gate.hear(message)
 
     async def _run(self) -> None:
         rooms = iter(await _patiently(self._platform.rooms))
@@ -67,9 +76,13 @@ class CatchUp:
         await asyncio.gather(*(read_rooms() for _ in range(_ROOMS_AT_ONCE)))
         self._is_done = True
         while True:
-            now_ms = self._began_ms + int((time.monotonic() - self._began_s) * 1000)
+            now_s = time.monotonic()
+            now_ms = self._began_ms + int((now_s - self._began_s) * 1000)
             await self._bus.redis.zadd(self._marks, {"heard": now_ms}, gt=True)
             await asyncio.sleep(_MARK_EVERY_S)
+            # The socket may have died meanwhile, and another mark would pass over what it missed.
+            if (time.monotonic() - now_s) * 1000 > OVERLAP_MS / 2:
+                raise TryAgain("This process was paused, so it catches up again.", "paused")
 
     def _room(self, room: str) -> asyncio.Task[None]:
         if room not in self._rooms:

@@ -66,17 +66,17 @@ class Gate:
         message: Message,
         *,
         sent_at: float = float("inf"),
-        ahead: Callable[[str], Awaitable[None]] | None = None,
+        is_next: Callable[[Message], Awaitable[bool]] | None = None,
     ) -> None:
         """`sent_at` is on the bus's clock, for a message that is not live.
 
-        `ahead` stores what the room may still hold from before this message.
+        `is_next` keeps a message for later if its room may still hold others from before it.
         """
         with skipping_unreadable(self._key):
-            _MESSAGES.labels(self._key, await self._verdict(message, sent_at, ahead)).inc()
+            _MESSAGES.labels(self._key, await self._verdict(message, sent_at, is_next)).inc()
 
     async def _verdict(
-        self, message: Message, sent_at: float, ahead: Callable[[str], Awaitable[None]] | None
+        self, message: Message, sent_at: float, is_next: Callable[[Message], Awaitable[bool]] | None
     ) -> str:
         if message.noise == "encrypted" and message.room not in self._encrypted:
             self._encrypted.add(message.room)
@@ -94,8 +94,8 @@ class Gate:
         about = await self._subject(conversation, roster, person) if is_command and message.thread else None
         if not (is_called or about or await self._is_awaited(conversation, person, is_command, sent_at)):
             return "unaddressed"
-        if ahead and (message.thread or message.kind == "direct"):
-            await ahead(message.room)
+        if is_next and (message.thread or message.kind == "direct") and not await is_next(message):
+            return "put_off"
         data = await self._accepted(message, _received(message, conversation, roster, about))
         actor = ACTOR if isinstance(data, NoticePosted) else person
         event = Event(data, trail_of(self._once(message)), actor, person, own_audience(person))

@@ -59,7 +59,7 @@ class _Listener:
         async with asyncio.TaskGroup() as tasks, platform.listen() as messages:
             _log.info("Listening on %s.", self._key)
             catch_up.start(tasks)
-            asides = Asides(self._gate, catch_up.room_first)
+            asides = Asides(self._gate, catch_up.is_next)
             tasks.create_task(asides.run())
             async for message in messages:
                 await asides.hear(message)

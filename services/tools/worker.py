@@ -8,7 +8,7 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from bus.connection import is_outage
+from bus.connection import is_outage, persist
 from bus.core import Bus
 from bus.handlers import Doer
 from bus.views import State
@@ -81,12 +81,12 @@ class _Caller:
         """Only the attempt that commits `ToolStarted` acts. Any other looks for the effect."""
         event, attempt = context.event, secrets.token_hex(8)
         started = event.then(ToolStarted(call=context.call, attempt=attempt), ACTOR)
-        (first,) = await self._bus.log.get(
-            [await self._bus.publish(started, once=f"tool:{context.call.key}")]
-        )
+        # An outage is waited out here: a later attempt could not know that this one had sent nothing.
+        first_id = await persist(lambda: self._bus.publish(started, once=f"tool:{context.call.key}"))
+        (first,) = await persist(lambda: self._bus.log.get([first_id]))
         if isinstance(first.data, ToolStarted) and first.data.attempt == attempt:
             # Read after that commit, so a stop that came before it is sure to be seen.
-            if await self._charter_if_wanted(event) is None:
+            if await persist(lambda: self._charter_if_wanted(event)) is None:
                 raise FleetError("Not run: the turn was stopped.")
             with suppress(Uncertain):
                 outcome = await _guarded(tool, tool.run(context, arguments))

@@ -1,9 +1,11 @@
 import asyncio
 import re
+import time
 
 import pytest
 
 from schemas import limits
+from services.ingress import catching_up
 from tests.standins.model import Says, WrongKey
 from tests.support.agents import Gate, bug_story, call
 from tests.support.fleet import FOR_FINANCE, FOR_TECH
@@ -91,6 +93,23 @@ async def test_what_was_said_in_an_outage_is_answered_once_and_in_order(start, o
     await settle(fleet)
     assert office.texts(server.dm(office.nina)) == ["Echo: one", "Echo: two", "Echo: three"]
     assert len(office.holding("Echo")) == 5
+
+
+async def test_a_live_message_never_overtakes_a_slow_catch_up(start, office, server, monkeypatch):
+    monkeypatch.setattr("services.ingress.catching_up._LIVE_PATIENCE_S", 0.05)
+    await start()
+    office.dm(office.nina, "one")
+    await office.hears("Echo: one")
+    server.accepts_sockets = False
+    server.drop_sockets()
+    office.dm(office.nina, "two")
+    server.fail("history", "429", times=3, after_s=1)
+    server.accepts_sockets = True
+    await until(server.listeners)
+    office.dm(office.nina, "three")
+    await office.hears("Echo: two")
+    await office.hears("Echo: three")
+    assert office.texts(server.dm(office.nina)) == ["Echo: one", "Echo: two", "Echo: three"]
 
 
 async def test_a_revoked_token_is_reported_and_waited_out(start, office, server, model, caplog):
@@ -217,3 +236,17 @@ async def test_a_step_taken_in_a_handoffs_thread_is_told_there_once(start, offic
     await fleet.idle()
     comment, move = office.texts(thread=notice.id)
     assert "has a comment" in comment and "was moved" in move
+
+
+async def test_a_listener_that_was_frozen_catches_up_on_all_of_that_time(start, office, server, monkeypatch):
+    monkeypatch.setattr(catching_up, "OVERLAP_MS", 1000)
+    monkeypatch.setattr(catching_up, "_MARK_EVERY_S", 0.05)
+    await start()
+    office.dm(office.nina, "one")
+    await office.hears("Echo: one")
+    server.stall_sockets()
+    office.dm(office.nina, "two")
+    time.sleep(1.5)  # It blocks the fleet's loop, as SIGSTOP would.
+    await asyncio.sleep(0.2)
+    server.drop_sockets()
+    await office.hears("Echo: two")

@@ -4,7 +4,9 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from redis import exceptions
 
+from bus.core import Bus
 from schemas.charter_file import CharterError, load_charter
 from schemas.toolkits import Toolkits
 from services.tools.kits.youtrack import reports, rest
@@ -191,6 +193,21 @@ async def test_a_write_whose_answer_is_lost_happens_once(equipped, youtrack, mon
     assert "Updated" in await result_of(operator, "youtrack_update", ticket_id="WEB-1", assignee="Sam")
     assert "not known whether" in await result_of(operator, "youtrack_create", summary="Same")
     assert len(youtrack.issues) == 3 and len(youtrack.issues["WEB-1"]["comments"]) == 1
+
+
+async def test_a_create_is_still_made_if_redis_goes_away_just_before_it(equipped, youtrack, monkeypatch):
+    publish, outages = Bus.publish, [exceptions.ConnectionError()]
+
+    async def lose_the_reply(bus, *outputs, once):
+        first = await publish(bus, *outputs, once=once)
+        if once.startswith("tool:") and outages:
+            raise outages.pop()
+        return first
+
+    monkeypatch.setattr(Bus, "publish", lose_the_reply)
+    operator = (await equipped()).operator
+    assert "Created [WEB-1]" in await result_of(operator, "youtrack_create", summary="Coffee")
+    assert not outages and list(youtrack.issues) == ["WEB-1"]
 
 
 async def test_a_create_happens_once_when_its_worker_is_killed(equipped, youtrack):

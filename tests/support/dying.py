@@ -31,9 +31,9 @@ async def _fatal_commit(moment, committer, steps):
         return await _commit(committer, steps)
     if moment == "after":
         await _commit(committer, steps)
-    print(
-        "killed", moment, *(operation[1] for operation in operations if operation[0] == "append"), flush=True
-    )
+    kinds = [operation[1] for operation in operations if operation[0] == "append"]
+    # One write, since several processes share the file and `print` may write a line in pieces.
+    os.write(sys.stdout.fileno(), f"{' '.join(['killed', moment, *kinds])}\n".encode())
     return os.kill(os.getpid(), signal.SIGKILL)
 
 

@@ -8,9 +8,9 @@ from pydantic import BeforeValidator, Field, SecretStr
 
 from schemas import limits
 from schemas.errors import FleetError, suggestion
-from schemas.platforms import Account, OnAPlatform, Platforms
+from schemas.platforms import PLATFORMS, Account, OnAPlatform, Platforms
 from schemas.routing import Routing
-from schemas.sections import Color, Duration, Name, Names, Section, Texts, Variable, any_case
+from schemas.sections import Color, Duration, Name, Names, Section, Texts, Variable, any_case, with_keys
 from schemas.toolkits import Toolkits, spellings
 
 OPERATOR = "operator"
@@ -22,10 +22,10 @@ CORE_KIT = "core"
 _model_alone = BeforeValidator(lambda value: {"model": value} if isinstance(value, str) else value)
 
 
+# `name` stays first, since the order of keys is part of a charter's version.
+@with_keys(dict.fromkeys(("name", *PLATFORMS), (str | None, None)))
 class Person(Section, frozen=True):
     name: str | None = None
-    rocketchat: str | None = None
-    slack: str | None = None
     youtrack: str | None = None
     admin: bool = False
     timezone: str | None = None

@@ -13,7 +13,7 @@ from schemas import limits, located_yaml
 from schemas.charter import KEY_VARIABLES, OPERATOR, Charter, Endpoint
 from schemas.errors import FleetError, suggestion
 from schemas.located_yaml import Document, Mistake
-from schemas.platforms import PLATFORMS, RocketChatAccount
+from schemas.platforms import PLATFORMS
 from schemas.schedules import recurring, time_zone
 from schemas.sections import Section
 from schemas.toolkits import BUILT_IN, spellings
@@ -249,15 +249,17 @@ def _bad_endpoint(at: located_yaml.Path, endpoint: Endpoint) -> Iterator[Problem
 def _bad_platforms(charter: Charter) -> Iterator[Problem]:
     platforms, speakers = charter.platforms, {*charter.departments, *charter.profiles}
     speakers |= {charter.profile_of(name) for name in charter.departments}
-    for platform in PLATFORMS:
+    for platform, keys in PLATFORMS.items():
         accounts = platforms.on(platform)
         for index, account in enumerate(accounts):
-            at, earlier = ("platforms", account.platform, *[index] * (len(accounts) > 1)), accounts[:index]
+            at: located_yaml.Path = ("platforms", platform, *[index] * (len(accounts) > 1))
+            earlier = accounts[:index]
             if account.profile and account.profile not in speakers:
                 advice = suggestion(account.profile, speakers)
                 yield (*at, "profile"), f"there is no department or profile '{account.profile}'. {advice}"
-            if isinstance(account, RocketChatAccount) and not (account.url and account.user_id):
-                yield at, "a Rocket.Chat account needs the server's 'url' and the bot's 'user_id'."
+            if not all(account.address[key] for key in keys.required):
+                owned = (f"the {'server' if key == 'url' else 'bot'}'s '{key}'" for key in keys.required)
+                yield at, f"a {keys.title} account needs {' and '.join(owned)}."
             elif account.url and not _is_plain_address(account.url):
                 yield (*at, "url"), f"'url' {_PLAIN_ADDRESS}."
             elif any((each.url or "").rstrip("/") != (account.url or "").rstrip("/") for each in earlier):

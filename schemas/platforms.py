@@ -4,15 +4,30 @@ Addresses and the names of variables are never published, so a worker has them o
 """
 
 import re
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, ClassVar, Literal, get_args
+from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, create_model
 
-from schemas.sections import Name, Section, Texts, Variable, one_or_many
+from schemas.sections import Name, Section, Texts, Variable, one_or_many, with_keys
 
-PlatformName = Literal["rocketchat", "slack"]
-PLATFORMS: tuple[PlatformName, ...] = get_args(PlatformName)
+
+@dataclass(frozen=True)
+class AccountKeys:
+    """What an account on one platform takes, beside the keys that every account has."""
+
+    title: str
+    required: tuple[str, ...] = ()
+    tokens: dict[str, str] = field(default_factory=dict)
+    """Each secret's usual variable. For `token`, the key `token_env` names another."""
+
+
+PLATFORMS = {
+    "rocketchat": AccountKeys("Rocket.Chat", ("url", "user_id"), {"token": "ROCKETCHAT_TOKEN"}),
+    "slack": AccountKeys("Slack", tokens={"token": "SLACK_BOT_TOKEN", "app_token": "SLACK_APP_TOKEN"}),
+}
+"""Each name is a key of `platforms`, a key of each person, and a module of `services.platforms`."""
 
 
 def _on_a_platform(text: str) -> str:
@@ -27,7 +42,7 @@ OnAPlatform = Annotated[str, AfterValidator(_on_a_platform)]
 
 
 class Account(Section, frozen=True):
-    platform: ClassVar[PlatformName]
+    platform: ClassVar[str]
     url: str | None = Field(default=None, exclude=True)
     profile: Name | None = None
     """The profile or department that it speaks as. With none it is the front desk."""
@@ -41,28 +56,32 @@ class Account(Section, frozen=True):
     def key(self) -> str:
         return f"{self.platform}/{self.profile}" if self.profile else self.platform
 
+    @property
+    def address(self) -> dict[str, str | None]:
+        """Its `url`, and whatever else its platform requires."""
+        return {key: getattr(self, key) for key in ("url", *PLATFORMS[self.platform].required)}
 
-class RocketChatAccount(Account, frozen=True):
-    platform = "rocketchat"
-    user_id: str | None = Field(default=None, exclude=True)
-    token_env: Variable = Field(default="ROCKETCHAT_TOKEN", exclude=True)
+    @property
+    def tokens(self) -> dict[str, str]:
+        """The variable that holds each of its secrets."""
+        return {token: getattr(self, f"{token}_env") for token in PLATFORMS[self.platform].tokens}
 
     @property
     def variables(self) -> tuple[str, ...]:
-        return (self.token_env,)
+        return tuple(self.tokens.values())
 
 
-class SlackAccount(Account, frozen=True):
-    platform = "slack"
-    token_env: Variable = Field(default="SLACK_BOT_TOKEN", exclude=True)
-    app_token_env: Variable = Field(default="SLACK_APP_TOKEN", exclude=True)
-
-    @property
-    def variables(self) -> tuple[str, ...]:
-        return self.token_env, self.app_token_env
+AnyAccount = Account
 
 
-AnyAccount = RocketChatAccount | SlackAccount
+def _accounts_on(platform: str) -> tuple[Any, tuple[()]]:
+    """The type and the default of a platform's key."""
+    keys = PLATFORMS[platform]
+    fields: dict[str, Any] = {key: (str | None, Field(None, exclude=True)) for key in keys.required}
+    fields |= {f"{key}_env": (Variable, Field(usual, exclude=True)) for key, usual in keys.tokens.items()}
+    account: Any = create_model(Account.__name__, __base__=Account, **fields)
+    account.platform = platform
+    return Annotated[tuple[account, ...], one_or_many], ()
 
 
 class Voice(Section, frozen=True):
@@ -73,19 +92,19 @@ class Voice(Section, frozen=True):
     language: str | None = None
 
 
+@with_keys({platform: _accounts_on(platform) for platform in PLATFORMS})
 class Platforms(Section, frozen=True):
-    rocketchat: Annotated[tuple[RocketChatAccount, ...], one_or_many] = ()
-    slack: Annotated[tuple[SlackAccount, ...], one_or_many] = ()
     allow: Annotated[tuple[OnAPlatform, ...], one_or_many] = ()
     """Allowed on every account of their platform."""
     allow_all: bool = False
     voice: Voice = Field(default_factory=Voice, exclude=True)
 
-    def on(self, platform: PlatformName) -> tuple[AnyAccount, ...]:
-        return self.rocketchat if platform == "rocketchat" else self.slack
+    def on(self, platform: str) -> tuple[Account, ...]:
+        accounts: tuple[Account, ...] = getattr(self, platform)
+        return accounts
 
     @cached_property
-    def accounts(self) -> dict[str, AnyAccount]:
+    def accounts(self) -> dict[str, Account]:
         """By key: `rocketchat` for a front desk, and such as `rocketchat/support`."""
         return {account.key: account for platform in PLATFORMS for account in self.on(platform)}
 

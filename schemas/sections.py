@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, create_model, model_validator
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _SPAN = r"(\d{1,9}(?:\.\d+)?) *(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?) *"
@@ -67,3 +68,16 @@ class Section(BaseModel, frozen=True, extra="forbid", defer_build=True, str_stri
             data = data | {"allow": ()} if data.get("allow", ()) is None else data
             return {key: value for key, value in data.items() if value is not None}
         return {} if data is None else data
+
+
+S = TypeVar("S", bound=Section)
+
+
+def with_keys(keys: dict[str, Any]) -> Callable[[type[S]], type[S]]:
+    """Puts keys that come from a table, each as its type and default, before a section's own."""
+
+    def extend(section: type[S]) -> type[S]:
+        bases: Any = section, create_model("Keys", __base__=Section, **keys)
+        return create_model(section.__name__, __base__=bases, __module__=section.__module__)
+
+    return extend

@@ -1,17 +1,14 @@
 """Opens a bot account. Call these inside a running loop, and end with `aclose`."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import Callable, Mapping
 from functools import cached_property
-from importlib.util import find_spec
+from importlib import import_module
 
 from schemas.charter import Charter
 from schemas.errors import FleetError
-from schemas.platforms import AnyAccount, RocketChatAccount
+from schemas.platforms import Account
 from services.platforms.errors import Misconfigured
 from services.platforms.model import Platform
-from services.platforms.rocketchat.adapter import RocketChat
-from services.platforms.sockets import SILENCE_S
 
 
 class Accounts:
@@ -22,7 +19,7 @@ class Accounts:
         self._opened: dict[str, Platform] = {}
 
     @cached_property
-    def _accounts(self) -> dict[str, AnyAccount]:
+    def _accounts(self) -> dict[str, Account]:
         try:
             return self._local().platforms.accounts
         except FleetError as error:
@@ -35,7 +32,7 @@ class Accounts:
     @cached_property
     def bots(self) -> set[str | None]:
         """Rocket.Chat does not mark a bot's messages."""
-        return {each.user_id for each in self._accounts.values() if isinstance(each, RocketChatAccount)}
+        return {each.address.get("user_id") for each in self._accounts.values()}
 
     def __getitem__(self, key: str) -> Platform:
         if key not in self._accounts:
@@ -51,31 +48,10 @@ class Accounts:
             await platform.aclose()
 
 
-@asynccontextmanager
-async def open_accounts(local: Charter, environment: Mapping[str, str]) -> AsyncIterator[dict[str, Platform]]:
-    """Every account in a charter that was read from its file, by key. Nothing is called yet."""
-    async with aclosing(Accounts(lambda: local, environment)) as accounts:
-        yield {key: accounts[key] for key in accounts.keys}
-
-
-def open_account(account: AnyAccount, environment: Mapping[str, str]) -> Platform:
+def open_account(account: Account, environment: Mapping[str, str]) -> Platform:
+    """The module that is named for its platform has a `connect`, which takes its address and its tokens."""
     if unset := [name for name in account.variables if not environment.get(name)]:
         advice = "Put it in .env beside the charter"
         raise Misconfigured(f"{unset[0]}, a token of {account.key}, is not set. {advice}.", "no_token")
-    if isinstance(account, RocketChatAccount):
-        return open_rocketchat(account.url or "", account.user_id or "", environment[account.token_env])
-    return open_slack(environment[account.token_env], environment[account.app_token_env], account.url)
-
-
-def open_rocketchat(url: str, user_id: str, token: str, *, silence_s: float = SILENCE_S) -> Platform:
-    return RocketChat(url, user_id, token, silence_s)
-
-
-def open_slack(
-    bot_token: str, app_token: str, url: str | None = None, *, silence_s: float = SILENCE_S
-) -> Platform:
-    if find_spec("slack_sdk") is None:
-        raise FleetError("Slack needs an extra package. Run: pip install 'fleetbus[slack]'")
-    from services.platforms.slack.adapter import Slack
-
-    return Slack(bot_token, app_token, url, silence_s)
+    connect: Callable[..., Platform] = import_module(f"services.platforms.{account.platform}").connect
+    return connect(**account.address, **{token: environment[name] for token, name in account.tokens.items()})

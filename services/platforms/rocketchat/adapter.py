@@ -24,7 +24,7 @@ from services.platforms.rocketchat.parsing import (
 from services.platforms.rocketchat.rendering import defuse, render
 from services.platforms.rocketchat.rest import NAME, UNEXPLAINED, Rest
 from services.platforms.rocketchat.typist import Typist
-from services.platforms.sockets import Json, skipping_unreadable
+from services.platforms.sockets import SILENCE_S, Json, skipping_unreadable
 from services.platforms.text import TOPIC_CHARS, one_line, postable, units
 from services.platforms.transport import checked_token, fetch_file, media_type_of, open_session
 
@@ -47,7 +47,7 @@ class RocketChat:
     has_buttons = False
     drops_repeats = True
 
-    def __init__(self, url: str, user_id: str, token: str, silence_s: float) -> None:
+    def __init__(self, url: str, user_id: str, token: str, silence_s: float = SILENCE_S) -> None:
         user_id, token = checked_token(user_id, NAME), checked_token(token, NAME)
         self._url, self._user_id = _checked_url(url), user_id
         self._http = open_session()

@@ -21,7 +21,7 @@ from services.platforms.slack.parsing import Parser, decode, room_of, timestamp
 from services.platforms.slack.people import People
 from services.platforms.slack.rendering import blocks, escape, render
 from services.platforms.slack.web import NAME, Web
-from services.platforms.sockets import Json, Socket, open_socket, skipping_unreadable
+from services.platforms.sockets import SILENCE_S, Json, Socket, open_socket, skipping_unreadable
 from services.platforms.text import TOPIC_CHARS, one_line, postable, units
 from services.platforms.transport import (
     TRANSFER,
@@ -50,7 +50,7 @@ class Slack:
     has_buttons = True
     drops_repeats = False
 
-    def __init__(self, bot_token: str, app_token: str, url: str | None, silence_s: float) -> None:
+    def __init__(self, bot_token: str, app_token: str, url: str | None, silence_s: float = SILENCE_S) -> None:
         bot_token, app_token = checked_token(bot_token, NAME), checked_token(app_token, NAME)
         api = (url or "https://slack.com").rstrip("/")
         self._files = URL("https://files.slack.com" if api == "https://slack.com" else api).origin()

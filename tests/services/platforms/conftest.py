@@ -1,11 +1,12 @@
 import pytest
 
-from services.platforms.accounts import open_rocketchat, open_slack
+from services.platforms.rocketchat.adapter import RocketChat
+from services.platforms.slack.adapter import Slack
 from tests.standins.rocketchat import RocketChatServer
 from tests.standins.slack import SlackServer
 
 SERVERS = {"rocketchat": RocketChatServer, "slack": SlackServer}
-OPENERS = {"rocketchat": open_rocketchat, "slack": open_slack}
+OPENERS = {"rocketchat": RocketChat, "slack": Slack}
 
 
 @pytest.fixture(params=SERVERS)

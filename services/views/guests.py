@@ -31,15 +31,23 @@ def is_open(charter: Charter, account: Account) -> bool:
 
 
 def is_admitted(state: State, charter: Charter, person: str) -> bool:
-    if person == OPERATOR or person in charter.people:
+    is_served = bool(_accounts_of(charter, person))
+    return is_listed(state, charter, person) or (is_served and state.get(PAIRED, person) is not None)
+
+
+def is_listed(state: State, charter: Charter, person: str) -> bool:
+    """Whether the charter itself lets them in, with no pairing."""
+    accounts = _accounts_of(charter, person)
+    if person == OPERATOR or person in charter.people or any(is_open(charter, each) for each in accounts):
         return True
     user, _, platform = person.rpartition("@")
-    accounts = [each for each in charter.platforms.accounts.values() if each.platform == platform]
-    if not accounts or any(is_open(charter, account) for account in accounts):
-        return bool(accounts)
     names = [pin_key(platform, name) for account in accounts for name in allowlist(charter, account)]
-    state.need((PAIRED, person), *((PINS, name) for name in names))
-    return state.get(PAIRED, person) is not None or any(state.get(PINS, name) == user for name in names)
+    state.need(*((PINS, name) for name in names))
+    return any(state.get(PINS, name) == user for name in names)
+
+
+def _accounts_of(charter: Charter, guest: str) -> list[Account]:
+    return [each for each in charter.platforms.accounts.values() if each.platform == guest.rpartition("@")[2]]
 
 
 def _evolve(state: State, event: Event[chat.NamePinned | chat.PairingEvent]) -> None:

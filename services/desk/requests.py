@@ -98,11 +98,13 @@ class NewJob(Request, frozen=True):
     profile: Annotated[Id, Field(min_length=1)]
     timezone: Id = ""
     to: Id = ""
+    id: Id = ""
 
 
 class Change(Request, frozen=True):
     note: Text = ""
     to: Id = ""
+    id: Id = ""
 
 
 class HandoffQuery(Request, frozen=True):

@@ -8,7 +8,27 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from schemas.sections import Duration, Name, Names, Section, Texts, Variable, one_or_many
 
-_RESERVED = ("core", "cron", "dm", "knowledge", "youtrack")
+OWN_KITS = {
+    "core": (
+        "handoffs:handoff_task",
+        "handoffs:complete_handoff",
+        "handoffs:ask_requester",
+        "handoffs:get_handoff",
+        "handoffs:comment_handoff",
+        "handoffs:close_handoff",
+        "learning:remember",
+        "learning:forget",
+        "learning:load_skill",
+        "chat:send_file",
+    ),
+    "cron": ("cron:schedule_job", "cron:list_jobs", "cron:change_job"),
+    "dm": ("chat:send_dm",),
+}
+"""The kits that need no entry under `tools`. Each tool is `module:name` within services/tools/kits."""
+BUILT_IN = {kit: tuple(each.partition(":")[2] for each in tools) for kit, tools in OWN_KITS.items()}
+"""The same by name alone, for checking a charter."""
+
+_RESERVED = (*OWN_KITS, "knowledge", "youtrack")
 _PROJECT = r"\w[\w.-]{0,63}"
 
 
@@ -115,24 +135,6 @@ class Toolkits(Section, frozen=True):
         if self.youtrack and project_of(ticket_id) in self.youtrack.projects:
             return self.youtrack.link(ticket_id.upper())
         return None
-
-
-BUILT_IN = {
-    "core": (
-        *(
-            "handoff_task",
-            "complete_handoff",
-            "ask_requester",
-            "get_handoff",
-            "comment_handoff",
-            "close_handoff",
-        ),
-        *("remember", "forget", "load_skill", "send_file"),
-    ),
-    "cron": ("schedule_job", "list_jobs", "change_job"),
-    "dm": ("send_dm",),
-}
-"""The kits that need no entry under `tools`. Their names are here so that a charter can be checked."""
 
 
 def spellings(kit: str, tool: str) -> set[str]:

@@ -1,7 +1,8 @@
-"""The one table of who receives which event, and under which key its order is kept."""
+"""The one table of workers: where each runs, which events it gets, and the keys that order them."""
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from schemas.charter import OPERATOR
 from schemas.envelope import Address, AnyEvent, Body, Wiring
@@ -23,6 +24,18 @@ CONVERSATION, TOOLS, AGENTS = "conversation", "tools", "agent:"
 CRON, GROUP = "cron", "group"
 INGRESS, CHAT, TRANSCRIBER = "ingress", "chat", "transcriber"
 
+Recipients = Callable[[Any], list[Address]]
+
+
+@dataclass(frozen=True)
+class Role:
+    process: Literal["edge", "core", "agent", "tools"]
+    """The one of `up` that runs it, and so the secrets that it has."""
+    source: str
+    """`module:name` of a decider, or of what makes workers from a `Host`. Only its own process imports it."""
+    inbox: Mapping[type[Body], Recipients] = field(default_factory=dict)
+    """A class stands for its subclasses too."""
+
 
 def agent_queue(profile: str) -> str:
     return AGENTS + profile
@@ -42,39 +55,32 @@ def nobody(_: Body) -> list[Address]:
     return []
 
 
+def to(queue: str, key: str) -> Recipients:
+    """In order among the events that agree in the field named by `key`."""
+    return lambda data: [(queue, getattr(data, key))]
+
+
 def the_handoff_writer(_: Body) -> list[Address]:
     """One key for all of it: ids are sequential, and no rule can race with another."""
     return [(HANDOFF, "all")]
-
-
-def the_notifier(data: handoffs.HandoffEvent) -> list[Address]:
-    return [(NOTIFIER, data.handoff)]
 
 
 def whoever_asked(data: handoffs.HandoffRefused | handoffs.HandoffRepeated) -> list[Address]:
     return [(NOTIFIER, data.conversation)] if data.conversation else []
 
 
-def its_dialogue(data: turns.DialogueEvent | tools.CallEvent) -> list[Address]:
-    return [(CONVERSATION, data.dialogue)]
-
-
 def the_memory_keeper(data: memories.MemoryEvent) -> list[Address]:
     return [(CONVERSATION, f"memory:{data.profile}:{data.scope}")]
 
 
-def the_dispatcher(data: jobs.JobEvent) -> list[Address]:
-    return [(CRON, data.owner)]
-
-
-def its_group(data: groups.GroupEvent) -> list[Address]:
-    return [(GROUP, data.conversation)]
+def reports_to(queue: str) -> Recipients:
+    return lambda data: [(queue, data.to.key)] if data.to.queue == queue else []
 
 
 def its_readers(data: messages.Said | chat.Relayed) -> list[Address]:
     """A conversation over HTTP is read from the log, and needs no delivery."""
-    to = data.conversation
-    return [(CHAT, to)] if to.startswith("@") or chat.is_in_chat(to) or chat.person_on(to) else []
+    place = data.conversation
+    return [(CHAT, place)] if place.startswith("@") or chat.is_in_chat(place) or chat.person_on(place) else []
 
 
 def its_readers_and_webhook(data: messages.NoticePosted) -> list[Address]:
@@ -87,8 +93,16 @@ def _signs(conversation: str) -> list[Address]:
     return [(CHAT, f"signs|{conversation}")] if chat.is_in_chat(conversation) else []
 
 
-def its_signs(data: turns.DialogueEvent) -> list[Address]:
+def its_signs(data: Any) -> list[Address]:
+    return _signs(data.conversation)
+
+
+def its_turns_signs(data: turns.DialogueEvent) -> list[Address]:
     return _signs(turns.conversation_in(data.dialogue))
+
+
+def _agent(profile: str, key: str) -> list[Address]:
+    return [(agent_queue(profile), key)]
 
 
 def _call_key(call: tools.Call) -> str:
@@ -102,119 +116,141 @@ def the_turn_behind(data: operations.WorkFailed | operations.WorkRetried) -> lis
 
 
 def whoever_waits(data: operations.WorkFailed) -> list[Address]:
-    """The notifier is not asked to report its own failures, which could fail in turn."""
-    return the_turn_behind(data) or ([] if data.queue in (NOTIFIER, CHAT) else [(NOTIFIER, data.event)])
+    """A turn reports its own failures. The notifier does not, since the report could fail in turn."""
+    return [] if the_turn_behind(data) or data.queue in (NOTIFIER, CHAT) else [(NOTIFIER, data.event)]
 
 
-RECIPIENTS: dict[type[Body], Callable[[Any], Iterable[Address]]] = {
-    messages.MessageReceived: lambda data: [(ROUTER, data.conversation), *_signs(data.conversation)],
-    messages.MessageRouted: lambda data: the_handoff_writer(data) + _signs(data.conversation),
-    messages.AgentChosen: nobody,
-    messages.AgentMissed: lambda data: [(ROUTER, data.conversation)],
-    messages.QuestionAsked: its_readers,
-    messages.QuestionDropped: its_readers,
-    messages.NoticePosted: its_readers_and_webhook,
-    messages.WebhookDelivered: nobody,
-    chat.MessageHeard: lambda data: [(INGRESS, data.conversation), *_signs(data.conversation)],
-    chat.BackgroundRead: nobody,
-    chat.TranscriptionRequested: lambda data: [(TRANSCRIBER, data.recording)],
-    chat.Transcribed: nobody,
-    chat.FileSent: its_readers,
-    chat.Relayed: its_readers,
-    chat.Delivered: nobody,
-    chat.PersonSought: lambda data: [(CHAT, f"person|{data.name}")],
-    chat.PersonFound: nobody,
-    chat.NamePinned: nobody,
-    chat.PairingRequested: nobody,
-    chat.PairingExpired: nobody,
-    chat.PairingApproved: nobody,
-    chat.PairingRevoked: nobody,
-    examples.ExamplesTaught: nobody,
-    examples.ExamplesForgotten: nobody,
-    examples.OwnerAsked: lambda data: [(agent_queue(data.profile), step_key(data.conversation, 0))],
-    examples.OwnerSuggested: lambda data: [(ROUTER, data.conversation)],
-    examples.EmbeddingsRequested: lambda data: [(agent_queue(data.profile), step_key(data.request, 0))],
-    examples.EmbeddingsMade: nobody,
-    handoffs.HandoffRequested: the_handoff_writer,
-    handoffs.ChangeRequested: the_handoff_writer,
-    handoffs.DeadlinePassed: the_handoff_writer,
-    handoffs.WorkLeft: the_handoff_writer,
-    handoffs.HandoffRefused: whoever_asked,
-    handoffs.HandoffRepeated: whoever_asked,
-    handoffs.HandoffOpened: the_notifier,
-    handoffs.HandoffApproved: the_notifier,
-    handoffs.HandoffRejected: the_notifier,
-    handoffs.HandoffReassigned: the_notifier,
-    handoffs.HandoffClaimed: the_notifier,
-    handoffs.HandoffCompleted: the_notifier,
-    handoffs.HandoffClosed: the_notifier,
-    handoffs.HandoffCancelled: the_notifier,
-    handoffs.HandoffReopened: the_notifier,
-    handoffs.HandoffCommented: the_notifier,
-    handoffs.HandoffReminded: the_notifier,
-    handoffs.HandoffEscalated: the_notifier,
-    handoffs.HandoffStalled: the_notifier,
-    handoffs.HandoffGivenUp: the_notifier,
-    turns.TurnRequested: its_dialogue,
-    turns.AgentCommanded: its_dialogue,
-    turns.TurnCancelled: its_dialogue,
-    turns.TurnQueued: nobody,
-    turns.TurnStarted: its_signs,
-    turns.ModelRequested: lambda data: [(agent_queue(data.profile), step_key(data.dialogue, data.turn))],
-    turns.ModelAnswered: its_dialogue,
-    turns.ModelUnanswered: its_dialogue,
-    turns.AnswerAccepted: nobody,
-    turns.HistoryCompacted: nobody,
-    turns.AgentReplied: its_readers,
-    turns.TurnEnded: its_signs,
-    turns.Delegated: nobody,
-    turns.DelegateHeard: nobody,
-    turns.TurnReported: lambda data: [(data.to.queue, data.to.key)],
-    turns.ChatOpened: nobody,
-    tools.ToolsOffered: nobody,
-    tools.ToolRequested: lambda data: [(TOOLS, _call_key(data.call))],
-    tools.ToolStarted: nobody,
-    tools.ToolFinished: its_dialogue,
-    tools.ResultAccepted: nobody,
-    tools.SkillRequested: lambda data: [(agent_queue(data.profile), _call_key(data.call))],
-    tools.ApprovalNeeded: its_dialogue,
-    tools.ApprovalOpened: nobody,
-    tools.ApprovalAnswered: its_dialogue,
-    tools.ApprovalExpired: its_dialogue,
-    tools.ApprovalClosed: nobody,
-    memories.RememberingRequested: the_memory_keeper,
-    memories.ForgettingRequested: the_memory_keeper,
-    memories.MemoryKept: nobody,
-    memories.MemoryForgotten: nobody,
-    jobs.JobRequested: the_dispatcher,
-    jobs.JobChangeRequested: the_dispatcher,
-    jobs.JobFellDue: the_dispatcher,
-    jobs.JobRefused: nobody,
-    jobs.JobCreated: nobody,
-    jobs.JobPaused: nobody,
-    jobs.JobResumed: nobody,
-    jobs.JobRemoved: nobody,
-    jobs.RunStarted: nobody,
-    jobs.RunSkipped: nobody,
-    jobs.RunEnded: nobody,
-    groups.DiscussionRequested: its_group,
-    groups.DiscussionCommanded: its_group,
-    groups.DiscussionStarted: nobody,
-    groups.FloorGiven: nobody,
-    groups.MemberHeard: nobody,
-    groups.DiscussionEnded: lambda data: _signs(data.conversation),
-    # Only the handoff writer knows, with no race, whether a dropped department has open work.
-    operations.CharterSubmitted: the_handoff_writer,
-    # The charter's routines are the operator's jobs.
-    operations.CharterApplied: lambda _: [(CRON, OPERATOR), (ROUTER, "charter")],
-    operations.CharterRefused: nobody,
-    operations.TokenCreated: nobody,
-    operations.TokenRevoked: nobody,
-    operations.WorkFailed: whoever_waits,
-    operations.WorkRetried: the_turn_behind,
-    operations.WorkDropped: nobody,
-    operations.TextErased: nobody,
+ROLES = {
+    "web": Role("edge", "services.cli.running.makers:web"),
+    ROUTER: Role(
+        "core",
+        "services.cli.running.makers:router",
+        {
+            messages.MessageReceived: to(ROUTER, "conversation"),
+            messages.AgentMissed: to(ROUTER, "conversation"),
+            examples.OwnerSuggested: to(ROUTER, "conversation"),
+            operations.CharterApplied: lambda _: [(ROUTER, "charter")],
+        },
+    ),
+    HANDOFF: Role(
+        "core",
+        "services.handoff:WORKER",
+        {
+            messages.MessageRouted: the_handoff_writer,
+            handoffs.HandoffRequested: the_handoff_writer,
+            handoffs.ChangeRequested: the_handoff_writer,
+            handoffs.DeadlinePassed: the_handoff_writer,
+            handoffs.WorkLeft: the_handoff_writer,
+            # Only the handoff writer knows, with no race, whether a dropped department has open work.
+            operations.CharterSubmitted: the_handoff_writer,
+        },
+    ),
+    CONVERSATION: Role(
+        "core",
+        "services.conversation:WORKER",
+        {
+            turns.TurnRequested: to(CONVERSATION, "dialogue"),
+            turns.AgentCommanded: to(CONVERSATION, "dialogue"),
+            turns.TurnCancelled: to(CONVERSATION, "dialogue"),
+            turns.ModelAnswered: to(CONVERSATION, "dialogue"),
+            turns.ModelUnanswered: to(CONVERSATION, "dialogue"),
+            turns.TurnReported: reports_to(CONVERSATION),
+            tools.ToolFinished: to(CONVERSATION, "dialogue"),
+            tools.ApprovalNeeded: to(CONVERSATION, "dialogue"),
+            tools.ApprovalAnswered: to(CONVERSATION, "dialogue"),
+            tools.ApprovalExpired: to(CONVERSATION, "dialogue"),
+            memories.RememberingRequested: the_memory_keeper,
+            memories.ForgettingRequested: the_memory_keeper,
+            operations.WorkFailed: the_turn_behind,
+            operations.WorkRetried: the_turn_behind,
+        },
+    ),
+    CRON: Role(
+        "core",
+        "services.cron:WORKER",
+        {
+            jobs.JobRequested: to(CRON, "owner"),
+            jobs.JobChangeRequested: to(CRON, "owner"),
+            jobs.JobFellDue: to(CRON, "owner"),
+            turns.TurnReported: reports_to(CRON),
+            # The charter's routines are the operator's jobs.
+            operations.CharterApplied: lambda _: [(CRON, OPERATOR)],
+        },
+    ),
+    GROUP: Role(
+        "core",
+        "services.group:WORKER",
+        {
+            groups.DiscussionRequested: to(GROUP, "conversation"),
+            groups.DiscussionCommanded: to(GROUP, "conversation"),
+            turns.TurnReported: reports_to(GROUP),
+        },
+    ),
+    "agent": Role(
+        "agent",
+        "services.cli.running.makers:agent",
+        {
+            turns.ModelRequested: lambda data: _agent(data.profile, step_key(data.dialogue, data.turn)),
+            tools.SkillRequested: lambda data: _agent(data.profile, _call_key(data.call)),
+            examples.OwnerAsked: lambda data: _agent(data.profile, step_key(data.conversation, 0)),
+            examples.EmbeddingsRequested: lambda data: _agent(data.profile, step_key(data.request, 0)),
+        },
+    ),
+    TOOLS: Role(
+        "tools",
+        "services.tools.setup:make",
+        {tools.ToolRequested: lambda data: [(TOOLS, _call_key(data.call))]},
+    ),
+    NOTIFIER: Role(
+        "edge",
+        "services.cli.running.makers:notifier",
+        {
+            handoffs.HandoffEvent: to(NOTIFIER, "handoff"),
+            handoffs.HandoffRefused: whoever_asked,
+            handoffs.HandoffRepeated: whoever_asked,
+            operations.WorkFailed: whoever_waits,
+            messages.NoticePosted: its_readers_and_webhook,
+            messages.QuestionAsked: its_readers,
+            messages.QuestionDropped: its_readers,
+            turns.AgentReplied: its_readers,
+            chat.FileSent: its_readers,
+            chat.Relayed: its_readers,
+            chat.PersonSought: lambda data: [(CHAT, f"person|{data.name}")],
+            chat.MessageHeard: its_signs,
+            messages.MessageReceived: its_signs,
+            messages.MessageRouted: its_signs,
+            groups.DiscussionEnded: its_signs,
+            turns.TurnStarted: its_turns_signs,
+            turns.TurnEnded: its_turns_signs,
+        },
+    ),
+    INGRESS: Role(
+        "edge", "services.cli.running.makers:ingress", {chat.MessageHeard: to(INGRESS, "conversation")}
+    ),
+    # A local model reads untrusted audio, so it goes where there are no secrets.
+    TRANSCRIBER: Role(
+        "core",
+        "services.cli.running.makers:transcriber",
+        {chat.TranscriptionRequested: to(TRANSCRIBER, "recording")},
+    ),
+    "archive": Role("core", "services.cli.running.makers:archive"),
 }
+
+
+def _recipients(body: type[Body]) -> Recipients:
+    found = [role.inbox[kind] for role in ROLES.values() for kind in body.__mro__ if kind in role.inbox]
+    if len(found) > 1:
+        return lambda data: [address for recipients in found for address in recipients(data)]
+    return found[0] if found else nobody
+
+
+RECIPIENTS = {
+    body: _recipients(body)
+    for module in (messages, chat, examples, handoffs, turns, tools, memories, jobs, groups, operations)
+    for body in vars(module).values()
+    if isinstance(body, type) and issubclass(body, Body) and "type" in vars(body)
+}
+"""Every event, also one that no worker gets."""
 
 
 def conversation_listing(conversation: str) -> str:

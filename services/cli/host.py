@@ -6,19 +6,19 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from pathlib import Path
+from pkgutil import resolve_name
 
 from bus.connection import connect, persist
 from bus.core import Bus
+from bus.handlers import Decider, Worker
 from bus.worker import serve
-from schemas.settings import DEFAULT_PORT
-from schemas.wiring import HANDOFF, ROUTER
-from services.cli.records.keeper import keeping
+from schemas.wiring import ROLES
+from services.cli.running.makers import listen
 from services.cli.site import Site
 from services.cli.terminal import command, log_to_stderr
-from services.cli.workers import MAKERS, Host
+from services.hosting import Host
 
-WORKERS = ("web", *MAKERS, "archive")
+WORKERS = tuple(ROLES)
 
 
 def stop_signal() -> asyncio.Event:
@@ -31,29 +31,19 @@ def stop_signal() -> asyncio.Event:
 async def run_workers(
     site: Site, bus: Bus, names: Sequence[str], stop: asyncio.Event, departments: Sequence[str] = ()
 ) -> None:
-    settings = site.settings
     async with AsyncExitStack() as resources:
-        host = Host(site, bus, resources, departments)
-        workers = [each for name in names if name in MAKERS for each in await MAKERS[name](host)]
-        if "web" in names or settings.port:
-            from services.web.server import application, listening
-
-            needs = (ROUTER, HANDOFF) if "web" in names else tuple(worker.queue for worker in workers)
-            app = application(
-                bus,
-                site.operator_token,
-                needs,
-                with_api="web" in names,
-                charter_file=_if_there(settings.fleet),
-            )
-            await resources.enter_async_context(listening(app, settings.host, settings.port or DEFAULT_PORT))
-        if "archive" in names:
-            await resources.enter_async_context(keeping(bus))
+        host = Host(bus, site.settings, site.environment, site, resources, departments)
+        # The port opens last, since an open one is taken for a process that has started.
+        in_order = sorted(names, key=lambda name: name == "web")
+        workers = [each for name in in_order for each in await _make(name, host)]
+        if site.settings.port and "web" not in names:
+            await listen(host, tuple(worker.queue for worker in workers), with_api=False)
         await serve(bus, workers, stop)
 
 
-def _if_there(file: Path) -> Path | None:
-    return file if file.exists() else None
+async def _make(name: str, host: Host) -> list[Worker]:
+    source = resolve_name(ROLES[name].source)
+    return [source] if isinstance(source, Decider) else await source(host)
 
 
 @command
@@ -65,8 +55,7 @@ async def _child(process: str, *names: str) -> None:
         # Redis may be restarting too.
         await persist(redis.ping)
     async with site.bus() as bus:
-        # The archive needs no secret, so it is kept beside the deciders.
-        await run_workers(site, bus, (*names, "archive") if "handoff" in names else names, stop)
+        await run_workers(site, bus, names, stop)
 
 
 if __name__ == "__main__":

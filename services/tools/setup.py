@@ -3,17 +3,15 @@
 A kit is imported only if the charter has it, so that a process pays only for the libraries that it uses.
 """
 
-from collections.abc import Mapping
-from contextlib import AsyncExitStack, aclosing
+from contextlib import aclosing
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from bus.core import Bus
-from bus.handlers import Doer
-from schemas.charter import CORE_KIT
+from bus.handlers import Worker
 from schemas.charter_file import load_charter
 from schemas.settings import Settings
-from schemas.toolkits import Toolkits
-from services.tools.kits import chat, cron, handoffs, learning
+from schemas.toolkits import OWN_KITS, Toolkits
+from services.hosting import Host
 from services.tools.masking import Mask
 from services.tools.toolbox import Toolbox
 from services.tools.worker import worker
@@ -23,14 +21,12 @@ if TYPE_CHECKING:
     from services.tools.kits.youtrack.rest import Rest
 
 
-async def tools_worker(
-    bus: Bus, settings: Settings, environment: Mapping[str, str], resources: AsyncExitStack
-) -> Doer:
+async def make(host: Host) -> list[Worker]:
+    bus, settings, environment, resources = host.bus, host.settings, host.environment, host.resources
     toolkits, toolbox, rest = load_charter(settings.fleet).tools, Toolbox(bus), None
     mask = Mask(environment.get(name, "") for name in (*toolkits.variables, "FLEETBUS_REDIS_URL"))
-    await toolbox.offer(CORE_KIT, (*handoffs.TOOLS, *learning.TOOLS, *chat.FOR_ALL))
-    await toolbox.offer("dm", chat.DM)
-    await toolbox.offer("cron", cron.TOOLS)
+    for kit, tools in OWN_KITS.items():
+        await toolbox.offer(kit, (resolve_name(f"services.tools.kits.{each}") for each in tools))
     if toolkits.youtrack:
         from services.tools.kits.youtrack.reading import Reading
         from services.tools.kits.youtrack.rest import Rest
@@ -47,7 +43,7 @@ async def tools_worker(
 
         server = Server(name, entry, environment, settings.fleet.parent, toolbox, mask)
         await resources.enter_async_context(server.connection.kept())
-    return worker(bus, toolbox, toolkits, mask)
+    return [worker(bus, toolbox, toolkits, mask)]
 
 
 def _library(toolkits: Toolkits, settings: Settings, rest: "Rest | None", mask: Mask) -> "Library":

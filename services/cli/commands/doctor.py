@@ -11,7 +11,7 @@ from services.cli.setup.probes import checked
 from services.cli.setup.tool_probes import tool_checks
 from services.cli.site import Site
 from services.cli.terminal import Json, command, say, show
-from services.encoding.model_files import encoder_folder
+from services.encoding.model_files import chosen_folder
 from services.platforms.model import Check
 from services.profiles.folder import ProfileFolder
 from services.views.guests import allowlist, people_on
@@ -39,7 +39,7 @@ async def _checks(site: Site) -> AsyncIterator[Check]:
         yield Check("charter", False, str(error))
         return
     yield Check("charter", True, f"{site.settings.fleet} is valid.")
-    yield await checked("encoder", _encoder(site))
+    yield await checked("encoder", _encoder(site, charter))
     profiles = {charter.profile_of(agent): profile for agent, profile in charter.agents.items()}
     endpoints = {
         endpoint: name for name, profile in reversed(profiles.items()) for endpoint in profile.endpoints
@@ -60,8 +60,8 @@ async def _checks(site: Site) -> AsyncIterator[Check]:
         yield check
 
 
-async def _encoder(site: Site) -> str:
-    return f"Its files are in {await asyncio.to_thread(encoder_folder, site.settings.encoder)}."
+async def _encoder(site: Site, charter: Charter) -> str:
+    return f"Its files are in {await asyncio.to_thread(chosen_folder, site.settings, charter.router)}."
 
 
 async def _folder(folder: ProfileFolder) -> str:

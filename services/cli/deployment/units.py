@@ -9,8 +9,8 @@ from typing import Any
 
 from schemas.charter import Charter
 from schemas.platforms import Platforms
-from schemas.wiring import agent_queue
-from services.cli.processes import Process, plan
+from schemas.wiring import ROLES, agent_queue
+from services.cli.running.processes import Process, plan
 from services.cli.site import Site
 
 # These describe the machine. The image has its own.
@@ -18,6 +18,8 @@ _LOCAL = {
     *(f"FLEETBUS_{name}" for name in ("FLEET", "HOME", "HOST", "PORT", "ENCODER")),
     "PROMETHEUS_MULTIPROC_DIR",
 }
+# It gets a container of its own, so that no other needs a volume.
+_WITH_DISK = "archive"
 _ENTRIES_A_REPLICA = 100
 # KEDA puts "keda-hpa-" before it, and a name has 63 characters at most.
 _SLUG_CHARS = 36
@@ -56,13 +58,16 @@ def units_of(environment: dict[str, str], charter: Charter) -> list[Unit]:
     # Whatever runs beside the agents under `up` needs none of their keys.
     processes.pop("agent", None)
     beside = _plan(site, _with(charter, profiles={})).get("agent")
-    units = [_unit(each.name, each.workers, each) for each in processes.values()]
-    units += [_unit(name, (name,), beside) for name in beside.workers if name != "agent"] if beside else []
-    # It is apart because it has a disk. Like the deciders, it needs no secret.
-    units.append(_unit("archive", ("archive",), processes["core"]))
+    units = [_unit(each.name, _without_disk(each), each) for each in processes.values()]
+    units += [_unit(name, (name,), beside) for name in beside.workers] if beside else []
+    units.append(_unit(_WITH_DISK, (_WITH_DISK,), processes[ROLES[_WITH_DISK].process]))
     # Departments that share a profile share its queue, so either one's name selects it.
     staffed = {charter.profile_of(agent): agent for agent in charter.agents}
     return units + [_agents(site, charter, profile, agent) for profile, agent in staffed.items()]
+
+
+def _without_disk(process: Process) -> tuple[str, ...]:
+    return tuple(name for name in process.workers if name != _WITH_DISK)
 
 
 def _unit(name: str, workers: tuple[str, ...], process: Process) -> Unit:

@@ -1,51 +1,50 @@
-"""How each worker is made. It is imported there, so that a process pays only for the libraries of its own."""
+"""Makes the workers that join several packages. Each imports its own, so a process pays for no others."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, aclosing
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import aclosing
 from typing import TYPE_CHECKING
 
-from bus.core import Bus
 from bus.handlers import Doer, Worker
 from schemas.charter import Charter, Profile
 from schemas.charter_file import LocalCharter
 from schemas.errors import FleetError
 from schemas.routing import Routing
-from schemas.wiring import CHAT
-from services.cli.site import Site
+from schemas.settings import DEFAULT_PORT
+from schemas.wiring import CHAT, HANDOFF, ROUTER
 from services.cli.terminal import interruptible
+from services.hosting import Host
 
 if TYPE_CHECKING:
     from services.platforms.accounts import Accounts
 
 
-@dataclass(frozen=True)
-class Host:
-    site: Site
-    bus: Bus
-    resources: AsyncExitStack
-    departments: Sequence[str]
-    """Whose agents to serve; with none, all."""
+async def web(host: Host) -> list[Worker]:
+    await listen(host, (ROUTER, HANDOFF), with_api=True)
+    return []
 
 
-async def _router(host: Host) -> list[Worker]:
+async def listen(host: Host, needs: tuple[str, ...], *, with_api: bool) -> None:
+    """`needs` names the queues that must have a worker before /healthz says yes."""
+    from services.web.server import application, listening
+
+    settings = host.settings
+    file = settings.fleet if settings.fleet.exists() else None
+    app = application(host.bus, host.secrets.operator_token, needs, with_api=with_api, charter_file=file)
+    await host.resources.enter_async_context(listening(app, settings.host, settings.port or DEFAULT_PORT))
+
+
+async def router(host: Host) -> list[Worker]:
     from services.encoding.encoder import Encoder
     from services.encoding.model_files import chosen_folder
     from services.router.worker import worker
 
-    settings = host.site.settings
+    settings = host.settings
     routing = LocalCharter(settings.fleet).current().router if settings.fleet.exists() else Routing()
     with interruptible():
         return [worker(host.bus, Encoder(chosen_folder(settings, routing)))]
 
 
-async def _handoff(_: Host) -> list[Worker]:
-    from services.handoff import WORKER
-
-    return [WORKER]
-
-
-async def _notifier(host: Host) -> list[Worker]:
+async def notifier(host: Host) -> list[Worker]:
     import aiohttp
 
     from services.desk import sign_in
@@ -57,14 +56,14 @@ async def _notifier(host: Host) -> list[Worker]:
     session = aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()
     )
-    http, site = await host.resources.enter_async_context(session), host.site
-    webhooks = Webhooks(http, LocalCharter(site.settings.fleet), site.environment, site.webhook_secret)
-    courier = Courier(host.bus, await _accounts(host), sign_in.address(site.settings))
+    http, settings = await host.resources.enter_async_context(session), host.settings
+    webhooks = Webhooks(http, LocalCharter(settings.fleet), host.environment, host.secrets.webhook_secret)
+    courier = Courier(host.bus, await _accounts(host), sign_in.address(settings))
     host.resources.push_async_callback(courier.aclose)
     return [worker(host.bus, webhooks), Doer(CHAT, courier.work, slots=256)]
 
 
-async def _ingress(host: Host) -> list[Worker]:
+async def ingress(host: Host) -> list[Worker]:
     from services.ingress import running
 
     return [await host.resources.enter_async_context(running(host.bus, await _accounts(host)))]
@@ -73,36 +72,18 @@ async def _ingress(host: Host) -> list[Worker]:
 async def _accounts(host: Host) -> "Accounts":
     from services.platforms.accounts import Accounts
 
-    accounts = Accounts(LocalCharter(host.site.settings.fleet).current, host.site.environment)
+    accounts = Accounts(LocalCharter(host.settings.fleet).current, host.environment)
     return await host.resources.enter_async_context(aclosing(accounts))
 
 
-async def _transcriber(host: Host) -> list[Worker]:
+async def transcriber(host: Host) -> list[Worker]:
     from services.transcriber import worker
 
-    return [worker(host.bus, LocalCharter(host.site.settings.fleet), host.site.environment)]
+    return [worker(host.bus, LocalCharter(host.settings.fleet), host.environment)]
 
 
-async def _conversation(_: Host) -> list[Worker]:
-    from services.conversation import WORKER
-
-    return [WORKER]
-
-
-async def _cron(_: Host) -> list[Worker]:
-    from services.cron import WORKER
-
-    return [WORKER]
-
-
-async def _group(_: Host) -> list[Worker]:
-    from services.group import WORKER
-
-    return [WORKER]
-
-
-async def _agent(host: Host) -> list[Worker]:
-    file = host.site.settings.fleet
+async def agent(host: Host) -> list[Worker]:
+    file = host.settings.fleet
     local = LocalCharter(file)
     if not (profiles := _profiles_to_serve(local.current(), host.departments)):
         return []
@@ -114,11 +95,9 @@ async def _agent(host: Host) -> list[Worker]:
 
     stops = await host.resources.enter_async_context(aclosing(Stops(host.bus)))
     workers: list[Worker] = []
-    embeddings = Embeddings(local, host.site.environment)
+    embeddings = Embeddings(local, host.environment)
     for name, profile in profiles.items():
-        models = await host.resources.enter_async_context(
-            aclosing(Models(local, name, host.site.environment))
-        )
+        models = await host.resources.enter_async_context(aclosing(Models(local, name, host.environment)))
         models.prepare()
         folder = ProfileFolder(file, name)
         workers.append(worker(host.bus, name, folder, models, stops, profile.concurrency, embeddings))
@@ -132,21 +111,8 @@ def _profiles_to_serve(charter: Charter, departments: Sequence[str]) -> dict[str
     return {charter.profile_of(agent): charter.agents[agent] for agent in agents}
 
 
-async def _tools(host: Host) -> list[Worker]:
-    from services.tools.setup import tools_worker
+async def archive(host: Host) -> list[Worker]:
+    from services.cli.records.keeper import keeping
 
-    return [await tools_worker(host.bus, host.site.settings, host.site.environment, host.resources)]
-
-
-MAKERS: dict[str, Callable[[Host], Awaitable[list[Worker]]]] = {
-    "router": _router,
-    "handoff": _handoff,
-    "conversation": _conversation,
-    "cron": _cron,
-    "group": _group,
-    "agent": _agent,
-    "tools": _tools,
-    "notifier": _notifier,
-    "ingress": _ingress,
-    "transcriber": _transcriber,
-}
+    await host.resources.enter_async_context(keeping(host.bus))
+    return []

@@ -2,11 +2,13 @@
 
 import re
 import sys
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 from schemas.charter import Charter
 from schemas.settings import DEFAULT_PORT
+from schemas.wiring import INGRESS, ROLES, TOOLS, TRANSCRIBER
 from services.cli.site import Site
 
 _HARMLESS = re.compile(
@@ -53,23 +55,33 @@ def plan(site: Site, charter: Charter, encoder: Path, metrics: Path) -> dict[str
     }
     edge |= named("FLEETBUS_PUBLIC_URL")
     platforms, agents = charter.platforms, charter.agents
-    chat = ("ingress",) if platforms.accounts else ()
     bots = [(key, each.url, getattr(each, "user_id", None)) for key, each in platforms.accounts.items()]
-    # A hosted model needs a key. A local one reads untrusted audio, so it goes where there are no secrets.
-    hosted_voice = ("transcriber",) if chat and platforms.voice.base_url else ()
-    local_voice = ("transcriber",) if chat and not hosted_voice else ()
-    hub = named(*filter(_MODEL_HUB.fullmatch, site.environment)) if local_voice else {}
-    deciders = ("handoff", "conversation", "cron", "group")
+    workers = _placed(charter)
+    hub = named(*filter(_MODEL_HUB.fullmatch, site.environment)) if TRANSCRIBER in workers["core"] else {}
+    keys = named(*(each.key_variable for profile in agents.values() for each in profile.endpoints))
+    keys |= named(*charter.router.variables, platforms.voice.api_key_env)
+    queues = {charter.profile_of(agent): profile.concurrency for agent, profile in agents.items()}
+    tools = named(*charter.tools.variables) | encoding
     processes = [
-        Process("edge", ("web", "notifier", *chat), common | edge | named(*platforms.variables), bots),
-        Process("core", ("router", *deciders, *local_voice), common | encoding | hub),
+        Process("edge", workers["edge"], common | edge | named(*platforms.variables), bots),
+        Process("core", workers["core"], common | encoding | hub),
+        Process("agent", workers["agent"], common | proxies | keys, queues),
+        Process("tools", workers["tools"], common | proxies | tools, charter.tools),
     ]
-    if agents or hosted_voice:
-        keys = named(*(each.key_variable for profile in agents.values() for each in profile.endpoints))
-        keys |= named(*charter.router.variables, platforms.voice.api_key_env)
-        queues = {charter.profile_of(agent): profile.concurrency for agent, profile in agents.items()}
-        processes.append(Process("agent", ("agent", *hosted_voice), common | proxies | keys, queues))
-    if agents:
-        tools = common | proxies | named(*charter.tools.variables) | encoding
-        processes.append(Process("tools", ("tools",), tools, charter.tools))
-    return {process.name: process for process in processes}
+    return {process.name: process for process in processes if process.workers}
+
+
+def _placed(charter: Charter) -> dict[str, tuple[str, ...]]:
+    """Each process's workers, less those that this charter gives nothing to do."""
+    places = {name: role.process for name, role in ROLES.items()}
+    if charter.platforms.voice.base_url:
+        # A hosted model needs a key.
+        places[TRANSCRIBER] = "agent"
+    if not charter.platforms.accounts:
+        del places[INGRESS], places[TRANSCRIBER]
+    if not charter.agents:
+        del places["agent"], places[TOOLS]
+    workers = defaultdict[str, tuple[str, ...]](tuple)
+    for name, process in places.items():
+        workers[process] += (name,)
+    return workers

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from bus.worker import DRAIN_S
 from schemas.errors import FleetError
-from services.cli.child import Child
+from services.cli.running.child import Child
 
 _STEADY_S, _LONGEST_PAUSE_S = 10, 5
 

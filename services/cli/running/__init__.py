@@ -1,0 +1,1 @@
+"""Runs workers: how each is made, the processes of `up`, and their supervision."""

@@ -71,9 +71,6 @@ class Account(Section, frozen=True):
         return tuple(self.tokens.values())
 
 
-AnyAccount = Account
-
-
 def _accounts_on(platform: str) -> tuple[Any, tuple[()]]:
     """The type and the default of a platform's key."""
     keys = PLATFORMS[platform]

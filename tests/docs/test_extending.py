@@ -85,7 +85,5 @@ def test_the_page_counts_its_own_lines(name):
     module, diff = EXAMPLES[name]
     size = sum(bool(line) for line in module.splitlines()[1:])
     added = sum(line.startswith("+") and line != "+" for line in diff.splitlines())
-    files = len(dict(hunks(diff)))
-    registering = "1 line" if added == 1 else f"{added} lines in {files} files"
 
-    assert f"| {name} | {size} lines | {registering} |" in (ROOT / PAGE).read_text()
+    assert f"| {name} | {size} lines | {added} line |" in (ROOT / PAGE).read_text()

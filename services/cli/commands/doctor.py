@@ -5,7 +5,7 @@ from dataclasses import asdict
 from schemas.charter import Charter
 from schemas.charter_file import is_web_address, load_charter
 from schemas.errors import FleetError
-from schemas.platforms import AnyAccount
+from schemas.platforms import Account
 from services.cli.setup import probes
 from services.cli.setup.probes import checked
 from services.cli.setup.tool_probes import tool_checks
@@ -68,7 +68,7 @@ async def _folder(folder: ProfileFolder) -> str:
     return f"{'SOUL.md' if folder.soul() else 'No SOUL.md'}, and {len(folder.skills())} skills."
 
 
-def _needs(charter: Charter, account: AnyAccount) -> tuple[list[str], list[str]]:
+def _needs(charter: Charter, account: Account) -> tuple[list[str], list[str]]:
     """The channels that an account must be in, and the people whom it must find."""
     platform, accounts = account.platform, charter.platforms.on(account.platform)
     own = {each.profile: each for each in accounts}

@@ -55,7 +55,7 @@ def plan(site: Site, charter: Charter, encoder: Path, metrics: Path) -> dict[str
     }
     edge |= named("FLEETBUS_PUBLIC_URL")
     platforms, agents = charter.platforms, charter.agents
-    bots = [(key, each.url, getattr(each, "user_id", None)) for key, each in platforms.accounts.items()]
+    bots = [(key, each.address) for key, each in platforms.accounts.items()]
     workers = _placed(charter)
     hub = named(*filter(_MODEL_HUB.fullmatch, site.environment)) if TRANSCRIBER in workers["core"] else {}
     keys = named(*(each.key_variable for profile in agents.values() for each in profile.endpoints))

@@ -11,7 +11,7 @@ from bus.connection import explain, risks
 from schemas.charter import Endpoint
 from schemas.errors import FleetError
 from schemas.events.tools import ToolSpec
-from schemas.platforms import AnyAccount
+from schemas.platforms import Account
 from services.agent.prompt import Input, Prompt
 from services.agent.providers import Provider
 from services.cli.redis_program import redis_program
@@ -55,7 +55,7 @@ async def model(endpoint: Endpoint, environment: Mapping[str, str]) -> str:
 
 
 async def account(
-    bot: AnyAccount, environment: Mapping[str, str], channels: Iterable[str] = (), people: Iterable[str] = ()
+    bot: Account, environment: Mapping[str, str], channels: Iterable[str] = (), people: Iterable[str] = ()
 ) -> list[Check]:
     try:
         async with aclosing(open_account(bot, environment)) as platform:

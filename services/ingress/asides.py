@@ -1,7 +1,7 @@
 """Live messages in threads that call nobody. Few are answers to the fleet, so one read sorts out many."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 
 from services.ingress.gate import Gate, is_aside
 from services.platforms.model import Message
@@ -13,7 +13,7 @@ _GATHER_S = 0.02
 class Asides:
     """Those that still wait when the connection ends are found by the next catch-up."""
 
-    def __init__(self, gate: Gate, is_next: Callable[[Message], Awaitable[bool]]) -> None:
+    def __init__(self, gate: Gate, is_next: Callable[[Message], bool]) -> None:
         self._gate, self._is_next = gate, is_next
         self._waiting: list[Message] = []
         self._arrived, self._in_order = asyncio.Event(), asyncio.Lock()

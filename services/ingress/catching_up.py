@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any, Self, TypeVar
 
@@ -16,6 +17,8 @@ from services.platforms.model import Message, Platform
 from services.views.notes import note_key
 
 T = TypeVar("T")
+PutOff = dict[str, deque[Message]]
+"""Live messages that wait for their room to be caught up on. They outlast a connection."""
 
 # Longer than a dead socket can go unnoticed.
 OVERLAP_MS = 120_000
@@ -23,8 +26,6 @@ OVERLAP_MS = 120_000
 LONGEST_MS = (DEDUPE_S - 24 * 3600) * 1000
 _MARK_EVERY_S = 15
 _ROOMS_AT_ONCE = 2
-# Slack sends a message again if it is not stored within three seconds.
-_LIVE_PATIENCE_S = 2
 
 _log = logging.getLogger(__name__)
 
@@ -48,23 +49,19 @@ class CatchUp:
         self._ahead_ms = now_ms - await bus.now()
         return self
 
-    def start(self, tasks: asyncio.TaskGroup) -> None:
-        self._tasks = tasks
+    def start(self, tasks: asyncio.TaskGroup, put_off: PutOff) -> None:
+        self._tasks, self._put_off = tasks, put_off
+        for room in put_off:
+            self._room(room)
         tasks.create_task(self._run())
 
-    async def is_next(self, message: Message) -> bool:
+    def is_next(self, message: Message) -> bool:
         """Whether a live message's room has been caught up on. If not, it is heard once it has."""
-        if self._is_done and message.room not in self._rooms:
+        # No catch-up finds a press, so it is stored before it is acknowledged.
+        if message.pressed or self._is_done or self._room(message.room).done():
             return True
-        if not (before := self._room(message.room)).done():
-            await asyncio.wait([before], timeout=_LIVE_PATIENCE_S)
-        if not before.done():
-            self._rooms[message.room] = self._tasks.create_task(self._hear_after(before, message))
-        return before.done()
-
-    async def _hear_after(self, before: asyncio.Task[None], message: Message) -> None:
-        await before
-        await self._gate.hear(message)
+        self._put_off.setdefault(message.room, deque()).append(message)
+        return False
 
     async def _run(self) -> None:
         rooms = iter(await _patiently(self._platform.rooms))
@@ -74,6 +71,9 @@ class CatchUp:
                 await self._room(room)
 
         await asyncio.gather(*(read_rooms() for _ in range(_ROOMS_AT_ONCE)))
+        # The mark must not pass a message that was put off.
+        while reading := [task for task in self._rooms.values() if not task.done()]:
+            await asyncio.gather(*reading)
         self._is_done = True
         while True:
             now_s = time.monotonic()
@@ -86,8 +86,15 @@ class CatchUp:
 
     def _room(self, room: str) -> asyncio.Task[None]:
         if room not in self._rooms:
-            self._rooms[room] = self._tasks.create_task(self._read(room))
+            self._rooms[room] = self._tasks.create_task(self._catch_up(room))
         return self._rooms[room]
+
+    async def _catch_up(self, room: str) -> None:
+        await self._read(room)
+        while waiting := self._put_off.get(room):
+            await self._gate.hear(waiting[0])
+            waiting.popleft()
+        self._put_off.pop(room, None)
 
     async def _read(self, room: str) -> None:
         try:

@@ -3,9 +3,10 @@
 import asyncio
 import logging
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
+from math import inf
 from typing import Any
 
 from prometheus_client import Counter
@@ -62,11 +63,7 @@ class Gate:
         return kept
 
     async def hear(
-        self,
-        message: Message,
-        *,
-        sent_at: float = float("inf"),
-        is_next: Callable[[Message], Awaitable[bool]] | None = None,
+        self, message: Message, *, sent_at: float = inf, is_next: Callable[[Message], bool] = lambda _: True
     ) -> None:
         """`sent_at` is on the bus's clock, for a message that is not live.
 
@@ -75,9 +72,7 @@ class Gate:
         with skipping_unreadable(self._key):
             _MESSAGES.labels(self._key, await self._verdict(message, sent_at, is_next)).inc()
 
-    async def _verdict(
-        self, message: Message, sent_at: float, is_next: Callable[[Message], Awaitable[bool]] | None
-    ) -> str:
+    async def _verdict(self, message: Message, sent_at: float, is_next: Callable[[Message], bool]) -> str:
         if message.noise == "encrypted" and message.room not in self._encrypted:
             self._encrypted.add(message.room)
             _log.warning("%s cannot read the room %s. Turn off its encryption.", self._key, message.room)
@@ -94,7 +89,7 @@ class Gate:
         about = await self._subject(conversation, roster, person) if is_command and message.thread else None
         if not (is_called or about or await self._is_awaited(conversation, person, is_command, sent_at)):
             return "unaddressed"
-        if is_next and (message.thread or message.kind == "direct") and not await is_next(message):
+        if (message.thread or message.kind == "direct") and not is_next(message):
             return "put_off"
         data = await self._accepted(message, _received(message, conversation, roster, about))
         actor = ACTOR if isinstance(data, NoticePosted) else person

@@ -11,7 +11,7 @@ from tenacity import AsyncRetrying, before_sleep_log, retry_if_exception_type, w
 from bus.core import Bus
 from schemas.errors import FleetError
 from services.ingress.asides import Asides
-from services.ingress.catching_up import CatchUp
+from services.ingress.catching_up import CatchUp, PutOff
 from services.ingress.gate import Gate
 from services.platforms.accounts import Accounts
 from services.platforms.errors import Misconfigured, PlatformError, TryAgain
@@ -39,6 +39,7 @@ class _Listener:
     def __init__(self, bus: Bus, accounts: Accounts, key: str) -> None:
         self._bus, self._accounts, self._key = bus, accounts, key
         self._gate = Gate(bus, accounts, key)
+        self._put_off: PutOff = {}
 
     async def run(self) -> None:
         pause_s, clock = FIRST_PAUSE_S, asyncio.get_running_loop().time
@@ -58,7 +59,7 @@ class _Listener:
         await self._gate.prepare()
         async with asyncio.TaskGroup() as tasks, platform.listen() as messages:
             _log.info("Listening on %s.", self._key)
-            catch_up.start(tasks)
+            catch_up.start(tasks, self._put_off)
             asides = Asides(self._gate, catch_up.is_next)
             tasks.create_task(asides.run())
             async for message in messages:

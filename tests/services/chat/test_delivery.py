@@ -6,6 +6,7 @@ import pytest
 
 from schemas import limits
 from services.ingress import catching_up
+from services.views.notes import note_key
 from tests.standins.model import Says, WrongKey
 from tests.support.agents import Gate, bug_story, call
 from tests.support.fleet import FOR_FINANCE, FOR_TECH
@@ -95,8 +96,7 @@ async def test_what_was_said_in_an_outage_is_answered_once_and_in_order(start, o
     assert len(office.holding("Echo")) == 5
 
 
-async def test_a_live_message_never_overtakes_a_slow_catch_up(start, office, server, monkeypatch):
-    monkeypatch.setattr("services.ingress.catching_up._LIVE_PATIENCE_S", 0.05)
+async def test_a_live_message_never_overtakes_a_slow_catch_up(start, office, server):
     await start()
     office.dm(office.nina, "one")
     await office.hears("Echo: one")
@@ -110,6 +110,32 @@ async def test_a_live_message_never_overtakes_a_slow_catch_up(start, office, ser
     await office.hears("Echo: two")
     await office.hears("Echo: three")
     assert office.texts(server.dm(office.nina)) == ["Echo: one", "Echo: two", "Echo: three"]
+
+
+async def test_a_room_that_is_catching_up_holds_up_no_other(start, office, server, monkeypatch):
+    monkeypatch.setattr(catching_up, "_MARK_EVERY_S", 0.05)
+    stuck, opened, read = server.dm(office.nina), asyncio.Event(), catching_up.CatchUp._read
+
+    async def slowly(self, room):
+        if room == stuck:
+            await opened.wait()
+        await read(self, room)
+
+    monkeypatch.setattr(catching_up.CatchUp, "_read", slowly)
+    fleet = await start()
+    marks = note_key(fleet.bus, f"heard:{server.name}/support")
+    mark = await fleet.bus.redis.zscore(marks, "heard")
+    for number in range(20):
+        office.dm(office.nina, f"number {number}")
+    office.dm(office.sam, "elsewhere")
+    await office.hears("Echo: elsewhere")
+    assert office.texts(stuck) == [] and await fleet.bus.redis.zscore(marks, "heard") == mark > 0
+
+    server.drop_sockets()
+    opened.set()
+    await office.hears("number 19")
+    received = [event.data.text for event in await fleet.events("message.received")]
+    assert received == ["elsewhere", *(f"number {number}" for number in range(20))]
 
 
 async def test_a_revoked_token_is_reported_and_waited_out(start, office, server, model, caplog):

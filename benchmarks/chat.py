@@ -7,8 +7,10 @@ import asyncio
 import json
 import sys
 import time
+from itertools import cycle
 
 import uvloop
+import yaml
 
 from benchmarks.agents import IDLE_S, cpu_seconds
 from benchmarks.rig import QUESTION, spread
@@ -21,12 +23,15 @@ from tests.support.waiting import until
 
 FLOOD = 10_000
 ROOMS = 200
+ASKERS = 50
+"""They take turns, so that none reaches the limit on one person's messages."""
 
 
 class Stopwatch:
     """Times a mention on the server's own thread: from sending it out to having stored the reply."""
 
-    def __init__(self, office):
+    def __init__(self, office, askers):
+        self._askers = cycle(askers)
         self._office, self._loop = office, asyncio.get_running_loop()
         self._emit, office.server._emit = office.server._emit, self._watch
         self._sent, self._replied = 0.0, None
@@ -40,7 +45,7 @@ class Stopwatch:
 
     async def reply_ms(self):
         self._replied = self._loop.create_future()
-        self._office.mention(self._office.nina, QUESTION)
+        self._office.mention(next(self._askers), QUESTION)
         return (await asyncio.wait_for(self._replied, 60) - self._sent) * 1000
 
     async def one_at_a_time(self, count):
@@ -93,14 +98,15 @@ async def measure(name):
     async with Model(lambda _: "Under Settings, then Billing.", records=False) as model:
         with SERVERS[name]() as server, RedisServer() as redis:
             office = Office(server)
-            charter = staffed_charter(
-                model, {"support": {}}, office.charter(office.account(profile="support"))
-            )
+            askers = {f"asker{number}": server.add_user(f"asker{number}") for number in range(ASKERS)}
+            company = yaml.safe_load(office.charter(office.account(profile="support")))
+            company["people"] |= {asker: {name: user} for asker, user in askers.items()}
+            charter = staffed_charter(model, {"support": {}}, yaml.safe_dump(company))
             with Sandbox(charter, FLEETBUS_REDIS_URL=redis.url, **office.environment) as box:
                 children = (await asyncio.to_thread(box.up)).children()
                 edge = children["edge"]
                 await until(server.listeners)
-                watch = Stopwatch(office)
+                watch = Stopwatch(office, askers.values())
                 await watch.one_at_a_time(20)
                 before = {process: cpu_seconds(pid) for process, pid in children.items()}
                 yield "mention_to_reply_ms", spread(await watch.one_at_a_time(100))

@@ -23,6 +23,7 @@ from schemas.events.turns import AgentReplied
 from schemas.wiring import CHAT, INGRESS, conversation_listing
 from services.desk import pairing
 from services.desk.caller import trail_of
+from services.desk.quota import Quota
 from services.ingress.roster import Roster, Rosters
 from services.platforms.accounts import Accounts
 from services.platforms.model import Message
@@ -44,6 +45,7 @@ class Gate:
     def __init__(self, bus: Bus, accounts: Accounts, key: str) -> None:
         self._bus, self._accounts, self._key = bus, accounts, key
         self._rosters = Rosters(bus, key)
+        self._quota = Quota(limits.CHAT_MESSAGES_A_MINUTE, 60)
         self._encrypted: set[str] = set()
 
     async def prepare(self) -> None:
@@ -91,6 +93,8 @@ class Gate:
             return "unaddressed"
         if (message.thread or message.kind == "direct") and not is_next(message):
             return "put_off"
+        if not self._quota.admits(person, self._once(message), message.sent_ms / 1000):
+            return await self._slow_down(message, conversation, person)
         data = await self._accepted(message, _received(message, conversation, roster, about))
         actor = ACTOR if isinstance(data, NoticePosted) else person
         event = Event(data, trail_of(self._once(message)), actor, person, own_audience(person))
@@ -111,13 +115,26 @@ class Gate:
         return received
 
     async def _refuse(self, message: Message, conversation: str, roster: Roster) -> str:
-        once = self._once(message)
         if message.kind == "direct" and roster.account.pairing:
-            name = plain_name(message.author_name)
+            name, once = plain_name(message.author_name), self._once(message)
             await pairing.offer(self._bus, roster.account.platform, message.author, name, conversation, once)
-        # Or a catch-up would bring it back once its author is let in.
-        await self._bus.redis.set(self._bus.keys.once(once), "", ex=DEDUPE_S, nx=True)
+        await self._drop(message)
         return "refused"
+
+    async def _slow_down(self, message: Message, conversation: str, person: str) -> str:
+        text = (
+            f"You have sent more than {limits.CHAT_MESSAGES_A_MINUTE} messages in a minute. This one, and "
+            "any more in the same minute, will not be read. Wait a minute, and then send them again."
+        )
+        notice = NoticePosted(conversation=conversation, text=text)
+        once = f"too_many:{self._key}:{person}:{self._quota.period(message.sent_ms / 1000)}"
+        await self._bus.publish(Event(notice, trail_of(once), ACTOR, person, own_audience(person)), once=once)
+        await self._drop(message)
+        return "too_many"
+
+    async def _drop(self, message: Message) -> None:
+        """Or a catch-up would bring it back, once its author is let in or the count is forgotten."""
+        await self._bus.redis.set(self._bus.keys.once(self._once(message)), "", ex=DEDUPE_S, nx=True)
 
     async def _subject(self, conversation: str, roster: Roster, person: str) -> str | None:
         """A post can be answered before its delivery is committed, so one under way is waited for."""

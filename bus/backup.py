@@ -27,6 +27,7 @@ Command = list[Any]
 """A Redis command, whose key lacks the fleet's prefix: a backup can be restored under another name."""
 
 _FileName = Annotated[str, Field(pattern=r"^\w[\w.]*$")]
+_RESTORED = "restored"
 _EVENT_ID = re.compile(r"[0-9]+-[0-9]+")
 # One that has been used or ended since must not work again.
 _SIGN_INS = ("once:link:", "once:session:")
@@ -46,6 +47,17 @@ class Manifest(BaseModel, frozen=True):
     work: _FileName
     spilled: list[str]
     """The tables that had records in the archive."""
+
+
+class Restored(BaseModel, frozen=True):
+    last: str
+    """The id of the backup's last event."""
+    at: int
+
+
+async def last_restore(bus: Bus) -> Restored | None:
+    stored = await bus.redis.get(bus.keys.once(_RESTORED))
+    return Restored.model_validate_json(stored) if stored else None
 
 
 async def back_up(bus: Bus, target: Path) -> Manifest:
@@ -94,6 +106,9 @@ async def restore(bus: Bus, folder: Path) -> Manifest:
         await _send(bus, (["XADD", "log", each.id, "type", each.type, "json", each.json] for each in events))
         await replay.rebuild_held(bus, catalog)
         await _send(bus, map(from_json, _lines(folder / manifest.work)))
+    await bus.redis.set(
+        keys.once(_RESTORED), Restored(last=manifest.last, at=await bus.now()).model_dump_json()
+    )
     await bus.redis.set(keys.format, manifest.format)
     await bus.redis.delete(keys.restoring)
     if manifest.events:

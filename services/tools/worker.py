@@ -13,7 +13,7 @@ from bus.core import Bus
 from bus.handlers import Doer
 from bus.views import State
 from schemas import limits
-from schemas.charter import Charter
+from schemas.charter import CORE_KIT, Charter
 from schemas.envelope import AnyEvent, Body, Event
 from schemas.errors import FleetError
 from schemas.events.tools import ApprovalNeeded, Result, ToolFinished, ToolRequested, ToolStarted
@@ -25,6 +25,7 @@ from services.tools.tool import Approvers, Context, Tool, Uncertain, parse_objec
 from services.tools.toolbox import ACTOR, Toolbox
 from services.views.charters import CURRENT, current_charter
 from services.views.dialogues import UNDER_WAY
+from services.views.guests import is_listed
 
 TIMEOUT_S = 300
 _SHOWN_CHARS = 16_000
@@ -64,8 +65,8 @@ class _Caller:
         if context.agent not in charter.agents or not charter.may_use(context.person, context.profile_name):
             raise FleetError("The person for whom you act may no longer use you.")
         kit, tool = await self._toolbox.find(context.profile, request.call.tool)
-        arguments, is_listed = tool.parse(written), self._toolbox.needs_approval(context.profile, kit, tool)
-        if not request.approver and (approvers := _approvers(context, tool, arguments, is_listed=is_listed)):
+        arguments = tool.parse(written)
+        if not request.approver and (approvers := await self._approvers(context, kit, tool, arguments)):
             return ApprovalNeeded(
                 call=request.call, request=request, arguments=_exact(written), approvers=approvers
             )
@@ -76,6 +77,25 @@ class _Caller:
         except Uncertain:
             raise FleetError("The tool failed, or did not answer in time.") from None
         return self._finished(context, "read", outcome) if isinstance(outcome, str) else outcome
+
+    async def _approvers(self, context: Context, kit: str, tool: Tool, arguments: Any) -> Approvers | None:
+        own, is_marked = (
+            tool.approvers(context, arguments),
+            self._toolbox.needs_approval(context.profile, kit, tool),
+        )
+        # A kit works with the company's credentials, and a guest's own approval would guard nothing.
+        if (kit != CORE_KIT or is_marked) and await self._is_guest(context):
+            return "members"
+        # Words of someone who is not allowed may be what talked the model into it.
+        is_suspect = context.event.data.unverified and tool.effect != "reads"
+        return own or ("asker" if is_marked or is_suspect else None)
+
+    async def _is_guest(self, context: Context) -> bool:
+        """Someone who is only paired, or who has been shut out since they asked."""
+        person = context.person
+        return person is not None and not await self._bus.read(
+            lambda state: is_listed(state, context.charter, person)
+        )
 
     async def _change(self, context: Context, tool: Tool, arguments: Any) -> Body:
         """Only the attempt that commits `ToolStarted` acts. Any other looks for the effect."""
@@ -109,12 +129,6 @@ class _Caller:
         if (extra := len(text) - limits.RESULT_CHARS) > 0:
             text = f"{text[: limits.RESULT_CHARS]}\n[Cut off: {extra:,} more characters. Ask for less.]"
         return ToolFinished(call=context.call, result=result, text=text)
-
-
-def _approvers(context: Context, tool: Tool, arguments: Any, *, is_listed: bool) -> Approvers | None:
-    # Words of someone who is not allowed may be what talked the model into it.
-    is_suspect = context.event.data.unverified and tool.effect != "reads"
-    return tool.approvers(context, arguments) or ("asker" if is_listed or is_suspect else None)
 
 
 def _exact(written: str) -> str:

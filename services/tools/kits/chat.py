@@ -148,7 +148,3 @@ async def _count(context: Context) -> None:
         raise FleetError(
             f"Not sent: the limit is {limits.DMS_AN_HOUR} direct messages an hour for one person."
         )
-
-
-FOR_ALL = (send_file,)
-DM = (send_dm,)

@@ -82,6 +82,3 @@ def _owner(context: Context) -> str:
             "Jobs are made and changed only at a person's own word, never by a job or a handoff."
         )
     return context.person
-
-
-TOOLS = (schedule_job, list_jobs, change_job)

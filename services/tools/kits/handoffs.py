@@ -116,6 +116,3 @@ async def _find(context: Context, name: str) -> Handoff:
     if handoff is None or not (_belongs_here(context, handoff) or context.viewer.sees(handoff)):
         raise FleetError(f"There is no handoff {name[:40]} that this person may see.")
     return handoff
-
-
-TOOLS = (handoff_task, complete_handoff, ask_requester, get_handoff, comment_handoff, close_handoff)

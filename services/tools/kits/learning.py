@@ -65,6 +65,3 @@ async def forget(context: Context, entry: Entry) -> Body:
 async def load_skill(context: Context, skill: SkillName) -> Body:
     """Read the instructions of one of your skills."""
     return SkillRequested(call=context.call, profile=context.profile_name, skill=skill.name)
-
-
-TOOLS = (remember, forget, load_skill)

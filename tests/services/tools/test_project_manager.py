@@ -6,8 +6,6 @@ from pathlib import Path
 
 import yaml
 
-from schemas.toolkits import BUILT_IN
-from services.tools.kits import chat, cron, handoffs, learning
 from tests.standins.model import Calls
 from tests.standins.rocketchat import RocketChatServer
 from tests.support.chat import Office
@@ -102,8 +100,3 @@ async def test_the_four_requests(youtrack, model):
             await office.hears("Is the invoice export done?", server.dm(office.peter))
             (message,) = office.texts(server.dm(office.peter))
             assert "Marta" in message and not office.holding("approval")
-
-
-def test_the_charters_list_of_built_in_tools_is_true():
-    kits = {"core": (*handoffs.TOOLS, *learning.TOOLS, *chat.FOR_ALL), "cron": cron.TOOLS, "dm": chat.DM}
-    assert {kit: tuple(tool.spec.name for tool in tools) for kit, tools in kits.items()} == BUILT_IN

@@ -1,21 +1,16 @@
 """Agents' tool calls that wait for a person."""
 
-import asyncio
 from typing import Any
 
-from bus.views import Index, State
+from bus.views import Index
 from schemas import limits
 from schemas.errors import FleetError
 from schemas.events.tools import ApprovalOpened
 from schemas.events.turns import agent_in
-from services.desk import messages
+from services.desk import asking, lookup
 from services.desk.caller import Caller, iso
-from services.desk.requests import NewMessage
-from services.desk.watching import until_answered, watching
 from services.views.adoption import approvals
 from services.views.dialogues import APPROVALS
-
-_PATIENCE_S = 8
 
 
 def indexes(caller: Caller) -> list[Index]:
@@ -28,13 +23,8 @@ def answers_for(caller: Caller, agent: str) -> bool:
 
 
 async def waiting(caller: Caller, limit: int = limits.PAGE_SIZE) -> list[dict[str, Any]]:
-    names = [name for name, _ in await caller.bus.highest(indexes(caller), None, limit)]
-
-    def records(state: State) -> list[ApprovalOpened]:
-        state.need(*((APPROVALS, name) for name in names))
-        return [approval for name in names if (approval := state.get(APPROVALS, name))]
-
-    return [_described(caller, approval) for approval in await caller.bus.read(records)]
+    found = await lookup.newest(caller.bus, APPROVALS, indexes(caller), limit)
+    return [_described(caller, approval) for approval in found]
 
 
 async def answer(caller: Caller, name: str, *, granted: bool) -> dict[str, Any]:
@@ -42,19 +32,11 @@ async def answer(caller: Caller, name: str, *, granted: bool) -> dict[str, Any]:
     approval = await caller.bus.get(APPROVALS, f"A-{name.lower().removeprefix('a-')}")
     if approval is None:
         raise FleetError(f"No request called {name[:20]} waits for an answer.", "unknown")
-    command = NewMessage(text=f"/{'approve' if granted else 'deny'} {approval.approval}")
-    receipt = await messages.send(caller, command)
-    try:
-        async with (
-            watching(caller, receipt.conversation, receipt.event, drafts=False) as updates,
-            asyncio.timeout(_PATIENCE_S),
-        ):
-            *_, said = [update async for update in until_answered(updates, receipt)]
-    except TimeoutError:
-        raise FleetError("The answer is safe in the log, and waits for a worker.", "unavailable") from None
+    command = f"/{'approve' if granted else 'deny'} {approval.approval}"
+    said = await asking.command(caller, command, "The answer is safe in the log, and waits for a worker.")
     if await caller.bus.get(APPROVALS, approval.approval):
-        raise FleetError(said["text"], "forbidden")
-    return {"id": approval.approval, "message": said["text"]}
+        raise FleetError(said, "forbidden")
+    return {"id": approval.approval, "message": said}
 
 
 def _described(caller: Caller, approval: ApprovalOpened) -> dict[str, Any]:

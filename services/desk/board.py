@@ -8,7 +8,7 @@ from schemas.events.handoffs import OPEN, STATUSES, Status, Verb, handoff_id
 from services.desk import handoffs
 from services.desk.caller import Caller
 from services.views.adoption import UNFINISHED, titled, words_in
-from services.views.handoffs import Handoff, index
+from services.views.handoffs import Handoff
 
 COLUMNS: dict[str, tuple[Status, ...]] = {
     **{status: (status,) for status in OPEN},
@@ -59,7 +59,7 @@ async def search(
         _, rarest = min(zip(await _sizes_in_redis(caller, [*map(titled, words)]), words, strict=True))
         sources = [titled(rarest)]
     else:
-        sources = [index(scope, status) for scope in _scopes(caller, department) for status in statuses]
+        sources = handoffs.indexes(caller, department, statuses)
     named = [] if below else await handoffs.load(caller, [name] if (name := handoff_id(text)) else [])
     found = {each.id: each for each in named if caller.sees(each)}
     for _ in range(0, SEARCHED_AT_ONCE if words or not text else 0, limit):
@@ -79,12 +79,8 @@ async def search(
 
 
 async def cards(caller: Caller, found: Sequence[Handoff]) -> list[Card]:
-    sources = await caller.bus.log.get(each for handoff in found for each in handoff.context_in)
-    texts = {event.id: getattr(event.data, "text", "") for event in sources}
-    return [
-        Card(each, "\n\n".join(texts.get(source, "") for source in each.context_in), _verbs(caller, each))
-        for each in found
-    ]
+    context = await handoffs.contexts(caller, found)
+    return [Card(each, context[each.id], _verbs(caller, each)) for each in found]
 
 
 async def _sizes_in_redis(caller: Caller, indexes: Sequence[Index]) -> list[int]:
@@ -93,13 +89,6 @@ async def _sizes_in_redis(caller: Caller, indexes: Sequence[Index]) -> list[int]
     for each in indexes:
         pipeline.zcard(caller.bus.keys.view(each.name))
     return await pipeline.execute()
-
-
-def _scopes(caller: Caller, department: str | None) -> list[str]:
-    if caller.admin or department in caller.departments:
-        return [f"to:{department}" if department else "all"]
-    sides = ("from",) if department else ("from", "to")
-    return [f"by:{caller.actor}", *(f"{side}:{name}" for name in caller.departments for side in sides)]
 
 
 def _verbs(caller: Caller, handoff: Handoff) -> tuple[Verb, ...]:

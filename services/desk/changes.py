@@ -82,8 +82,7 @@ class Changes:
 
 
 async def _tell(watchers: list[Watcher], event: AnyEvent) -> None:
-    named = [each.removeprefix("handoff:") for each in event.audience if each.startswith("handoff:")]
-    about = await handoffs.load(watchers[0].caller, named)
+    about = await handoffs.in_audience(watchers[0].caller, event.audience)
     for watcher in watchers:
         if _concerns(watcher.caller, event, about):
             watcher.stir(event.id)

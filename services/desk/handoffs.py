@@ -1,21 +1,20 @@
 """Opening, changing and reading handoffs. The rules are the handoff writer's; this asks it and waits."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 from urllib.parse import quote
 
-from bus.views import State
+from bus.views import Index
 from schemas import limits
 from schemas.envelope import AnyEvent
 from schemas.errors import FleetError
 from schemas.events import handoffs as events
-from schemas.events.handoffs import OPEN, STATUSES, Verb, handoff_id
+from schemas.events.handoffs import OPEN, STATUSES, Status, Verb, handoff_id
+from services.desk import asking, lookup
 from services.desk.caller import Caller, iso, trail_of
 from services.desk.requests import Change, HandoffQuery, NewHandoff
 from services.views.handoffs import HANDOFFS, Handoff, index
-
-OUTCOME_PATIENCE_S = 8
 
 
 @dataclass(frozen=True)
@@ -38,8 +37,8 @@ async def open_handoff(caller: Caller, new: NewHandoff) -> Outcome:
         parent=handoff_id(new.parent) or new.parent or None,
         conversation=caller.own(new.conversation) if new.conversation else None,
     )
-    once = f"handoff:{caller.own(new.id) if new.id else caller.new_id()}"
-    return await _ask(caller, caller.event(request, trail_of(once)), once, may_be_repeat=bool(new.id))
+    once = asking.once_key(caller, "handoff", new.id)
+    return await _ask(caller, caller.event(request, trail_of(once)), once, may_repeat=bool(new.id))
 
 
 async def change(caller: Caller, name: str, verb: Verb, said: Change) -> Outcome:
@@ -49,37 +48,46 @@ async def change(caller: Caller, name: str, verb: Verb, said: Change) -> Outcome
     request = events.ChangeRequested(
         handoff=handoff.id, verb=verb, note=said.note or None, to=said.to or None
     )
-    once = f"change:{caller.new_id()}"
-    # A stranger's request is refused in a trail of its own, so that it leaves no mark on this one.
-    inside = caller.event(request, handoff.trail, (f"handoff:{handoff.id}",))
-    return await _ask(caller, inside if caller.sees(handoff) else caller.event(request, trail_of(once)), once)
+    once = asking.once_key(caller, f"change:{handoff.id}:{verb}", said.id)
+    if caller.sees(handoff):
+        event = caller.event(request, handoff.trail, (f"handoff:{handoff.id}",))
+    else:
+        # A stranger's request is refused in a trail of its own, so that it leaves no mark on this one.
+        event = caller.event(request, trail_of(once))
+    return await _ask(caller, event, once, may_repeat=bool(said.id), saw_it=caller.sees(handoff))
 
 
-async def show(caller: Caller, name: str) -> dict[str, Any]:
+async def find(caller: Caller, name: str) -> Handoff:
     handoff = await caller.bus.get(HANDOFFS, handoff_id(name) or "")
     if handoff is None or not caller.sees(handoff):
         raise FleetError(f"There is no handoff {name[:40]} that you may see.", "unknown")
-    history = [
+    return handoff
+
+
+async def show(caller: Caller, name: str) -> dict[str, Any]:
+    return await in_full(caller, await find(caller, name))
+
+
+async def in_full(caller: Caller, handoff: Handoff) -> dict[str, Any]:
+    return (await _described(caller, [handoff]))[0] | {"history": await history(caller, handoff)}
+
+
+async def history(caller: Caller, handoff: Handoff) -> list[dict[str, Any]]:
+    return [
         {"type": data.type, "time": iso(event.time), "actor": event.actor, "note": data.note}
         for event in await caller.bus.log.trail(handoff.trail)
         if isinstance(data := event.data, events.HandoffEvent) and data.handoff == handoff.id
     ]
-    return (await _described(caller, [handoff]))[0] | {"history": history}
 
 
 async def page(caller: Caller, query: HandoffQuery) -> dict[str, Any]:
     """Newest first. `department` is the owner."""
     owner = caller.charter.department(query.department) if query.department else None
     statuses = STATUSES if query.status == "" else OPEN if query.status == "open" else (query.status,)
-    if caller.admin or owner in caller.departments:
-        scopes = [f"to:{owner}" if owner else "all"]
-    else:
-        sides = ("from",) if owner else ("from", "to")
-        scopes = [f"by:{caller.actor}", *(f"{side}:{name}" for name in caller.departments for side in sides)]
-    indexes = [index(scope, status) for scope in scopes for status in statuses]
+    sources = indexes(caller, owner, statuses)
     limit, below = min(query.limit, limits.PAGE_SIZE), query.cursor
     found: list[Handoff] = []
-    while len(found) <= limit and (top := await caller.bus.highest(indexes, below, limit + 1)):
+    while len(found) <= limit and (top := await caller.bus.highest(sources, below, limit + 1)):
         below = top[-1][1]
         # The record is read after the index, and may have moved on since.
         found += [
@@ -91,53 +99,62 @@ async def page(caller: Caller, query: HandoffQuery) -> dict[str, Any]:
     return {"handoffs": await _described(caller, found[:limit]), "next": cursor}
 
 
+def indexes(caller: Caller, owner: str | None, statuses: Sequence[Status]) -> list[Index]:
+    """They hold all that the caller may see of an owner's handoffs, and may hold more."""
+    if caller.admin or owner in caller.departments:
+        scopes = [f"to:{owner}" if owner else "all"]
+    else:
+        sides = ("from",) if owner else ("from", "to")
+        scopes = [f"by:{caller.actor}", *(f"{side}:{name}" for name in caller.departments for side in sides)]
+    return [index(scope, status) for scope in scopes for status in statuses]
+
+
 async def load(caller: Caller, ids: Sequence[str]) -> list[Handoff]:
-    def records(state: State) -> list[Handoff]:
-        state.need(*((HANDOFFS, name) for name in ids))
-        return [handoff for name in ids if (handoff := state.get(HANDOFFS, name))]
-
-    return await caller.bus.read(records)
+    return await lookup.named(caller.bus, HANDOFFS, ids)
 
 
-async def _ask(caller: Caller, request: AnyEvent, once: str, *, may_be_repeat: bool = False) -> Outcome:
-    log = caller.bus.log
-    request_id = await caller.bus.publish(request, once=once)
-    earlier = await log.trail(request.trail) if may_be_repeat else []
-    answered = next((event for event in earlier if event.cause == request_id), None)
-    answer = answered or await log.outcome(request_id, OUTCOME_PATIENCE_S)
-    match data := answer.data if answer else None:
-        case events.HandoffRefused():
-            raise FleetError(data.sentence, data.reason)
-        case events.HandoffRepeated():
-            (handoff,) = await load(caller, [data.handoff])
-            told = {
-                "id": handoff.id,
-                "to": handoff.to,
-                "ticket_id": handoff.ticket_id,
-                "status": handoff.status,
-            }
-            body = (await _described(caller, [handoff]))[0] if caller.sees(handoff) else told
-            return Outcome("repeated", body | {"message": f"That is already open as {handoff.id}."})
-        case events.HandoffEvent():
-            (body,) = await _described(caller, await load(caller, [data.handoff]))
-            opened = isinstance(data, events.HandoffOpened)
-            # Others may have moved it on already; the caller is told what their own request did.
-            return Outcome("opened" if opened else "changed", body | {"status": data.status, "to": data.to})
-        case _:
-            message = "The request is safe in the log, and waits for the handoff worker."
-            return Outcome("pending", {"id": request_id, "trail": request.trail, "message": message})
+async def in_audience(caller: Caller, audience: Iterable[str]) -> list[Handoff]:
+    return await load(
+        caller, [each.removeprefix("handoff:") for each in audience if each.startswith("handoff:")]
+    )
+
+
+async def contexts(caller: Caller, handoffs: Sequence[Handoff]) -> dict[str, str]:
+    sources = await caller.bus.log.get(each for handoff in handoffs for each in handoff.context_in)
+    texts = {event.id: getattr(event.data, "text", "") for event in sources}
+    return {each.id: "\n\n".join(texts.get(source, "") for source in each.context_in) for each in handoffs}
+
+
+async def _ask(
+    caller: Caller, request: AnyEvent, once: str, *, may_repeat: bool, saw_it: bool = False
+) -> Outcome:
+    try:
+        answer = await asking.ask(caller, "handoff", request, once, may_repeat=may_repeat)
+    except asking.Pending as pending:
+        return Outcome("pending", {"id": pending.request_id, "trail": pending.trail, "message": str(pending)})
+    if isinstance(answer, events.HandoffRefused):
+        raise FleetError(answer.sentence, answer.reason)
+    assert isinstance(answer, events.HandoffEvent | events.HandoffRepeated)
+    (handoff,) = await load(caller, [answer.handoff])
+    (body,) = await _described(caller, [handoff])
+    if not (saw_it or caller.sees(handoff)):
+        body = {name: body[name] for name in ("id", "to", "ticket_id", "status")}
+    if isinstance(answer, events.HandoffRepeated):
+        return Outcome("repeated", body | {"message": f"That is already open as {handoff.id}."})
+    # Others may have moved it on already; the caller is told what their own request did.
+    body |= {"status": answer.status, "to": answer.to}
+    return Outcome("opened" if isinstance(answer, events.HandoffOpened) else "changed", body)
 
 
 async def _described(caller: Caller, handoffs: Sequence[Handoff]) -> list[dict[str, Any]]:
-    sources = await caller.bus.log.get(each for handoff in handoffs for each in handoff.context_in)
-    texts = {event.id: getattr(event.data, "text", "") for event in sources}
+    context = await contexts(caller, handoffs)
     return [
         {
             "id": handoff.id,
             "from": handoff.origin,
             "to": handoff.to,
             "title": handoff.title,
-            "context": "\n\n".join(texts[each] for each in handoff.context_in),
+            "context": context[handoff.id],
             "ticket_id": handoff.ticket_id,
             "ticket_url": handoff.ticket_url,
             "status": handoff.status,

@@ -6,11 +6,11 @@ from typing import Any
 from bus.views import Index
 from schemas.errors import FleetError
 from schemas.events.chat import PairingRequested
-from services.desk import approvals, board, handoffs, pairing
+from services.desk import approvals, board, lookup, pairing
 from services.desk.board import SHOWN, Card
 from services.desk.caller import Caller
 from services.views.guests import PENDING
-from services.views.handoffs import index
+from services.views.handoffs import HANDOFFS, index
 
 
 @dataclass(frozen=True)
@@ -62,9 +62,5 @@ def _waiting(caller: Caller) -> dict[str, list[Index]]:
 
 
 async def _oldest(caller: Caller, indexes: list[Index]) -> list[Card]:
-    pipeline = caller.bus.redis.pipeline(transaction=False)
-    for each in indexes:
-        pipeline.zrange(caller.bus.keys.view(each.name), 0, SHOWN - 1, withscores=True)
-    numbers = {name: number for page in await pipeline.execute() for name, number in page}
-    found = await handoffs.load(caller, sorted(numbers, key=numbers.__getitem__)[:SHOWN])
+    found = await lookup.oldest(caller.bus, HANDOFFS, indexes, SHOWN)
     return await board.cards(caller, [*filter(caller.sees, found)])

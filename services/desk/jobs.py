@@ -3,20 +3,17 @@
 from typing import Any
 
 from bus.core import Bus
-from bus.views import State
 from schemas.charter import Charter
 from schemas.envelope import Body
 from schemas.errors import FleetError, suggestion
 from schemas.events import jobs as events
 from schemas.events.jobs import JobVerb, Plan, job_id
 from schemas.events.messages import direct_line, inbox_of, main_chat
-from schemas.events.operations import WorkFailed
 from schemas.schedules import local, time_zone
-from services.desk.caller import Caller, new_trail
+from services.desk import asking, lookup
+from services.desk.caller import Caller, trail_of
 from services.desk.requests import NewJob
 from services.views.jobs import JOBS, LEDGERS, Job, jobs_of
-
-_PATIENCE_S = 8
 
 
 async def add(caller: Caller, new: NewJob) -> dict[str, Any]:
@@ -31,25 +28,17 @@ async def add(caller: Caller, new: NewJob) -> dict[str, Any]:
         conversation=main_chat(caller.person, agent),
         destination=destination(caller.charter, new.to),
     )
-    created = await _ask(caller, events.JobRequested(owner=caller.person, plan=plan))
+    created = await _ask(caller, events.JobRequested(owner=caller.person, plan=plan), "job", new.id)
     assert isinstance(created, events.JobCreated)
-    job = Job(
-        id=created.job,
-        owner=created.owner,
-        plan=created.plan,
-        once=created.once,
-        due=created.due,
-        trail="",
-        audience=(),
-    )
-    return describe(job)
+    return describe(Job.of(created, trail="", audience=()))
 
 
-async def change(caller: Caller, name: str, verb: JobVerb) -> dict[str, Any]:
+async def change(caller: Caller, name: str, verb: JobVerb, request_id: str = "") -> dict[str, Any]:
     job = await caller.bus.get(JOBS, job_id(name))
     if job is None or not (caller.admin or job.owner == caller.actor):
         raise FleetError(f"You have no job {name[:40]}. See them with: fleetbus cron list", "unknown")
-    await _ask(caller, events.JobChangeRequested(owner=job.owner, job=job.id, verb=verb))
+    request = events.JobChangeRequested(owner=job.owner, job=job.id, verb=verb)
+    await _ask(caller, request, f"job:{job.id}:{verb}", request_id)
     after = await caller.bus.get(JOBS, job.id)
     return describe(after) if after else describe(job) | {"status": "removed", "next_run": None}
 
@@ -61,13 +50,7 @@ async def every(caller: Caller, limit: int) -> list[dict[str, Any]]:
 
 
 async def owned_by(bus: Bus, owner: str, limit: int) -> list[Job]:
-    ids = [name for name, _ in await bus.highest([jobs_of(owner)], None, limit)]
-
-    def records(state: State) -> list[Job]:
-        state.need(*((JOBS, name) for name in ids))
-        return [job for name in ids if (job := state.get(JOBS, name))]
-
-    return await bus.read(records)
+    return await lookup.newest(bus, JOBS, [jobs_of(owner)], limit)
 
 
 def destination(charter: Charter, name: str) -> str | None:
@@ -104,17 +87,10 @@ def describe(job: Job) -> dict[str, Any]:
     }
 
 
-async def _ask(caller: Caller, request: Body) -> Body:
-    event = caller.event(request, new_trail())
-    answer = await caller.bus.log.outcome(
-        await caller.bus.publish(event, once=f"job:{event.trail}"), _PATIENCE_S
-    )
-    if answer is None:
-        raise FleetError("The request is safe in the log, and waits for the cron worker.", "unavailable")
-    if isinstance(answer.data, events.JobRefused):
-        raise FleetError(answer.data.sentence, answer.data.reason)
-    if isinstance(answer.data, WorkFailed):
-        raise FleetError(
-            "The cron worker could not handle that. See why with: fleetbus dlq list", "unavailable"
-        )
-    return answer.data
+async def _ask(caller: Caller, request: Body, kind: str, request_id: str) -> Body:
+    once = asking.once_key(caller, kind, request_id)
+    event = caller.event(request, trail_of(once))
+    answer = await asking.ask(caller, "cron", event, once, may_repeat=bool(request_id))
+    if isinstance(answer, events.JobRefused):
+        raise FleetError(answer.sentence, answer.reason)
+    return answer

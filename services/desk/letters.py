@@ -4,9 +4,9 @@ from typing import Any
 
 from bus import dead_letters
 from bus.dead_letters import LETTERS
-from bus.views import State
 from schemas.envelope import position
 from schemas.errors import FleetError
+from services.desk import lookup
 from services.desk.caller import Caller, iso
 from services.views.adoption import DEAD_LETTERS
 
@@ -16,17 +16,11 @@ SHOWN = 50
 async def newest(caller: Caller) -> dict[str, Any]:
     _check_admin(caller)
     bus = caller.bus
-    names = [name for name, _ in await bus.highest([DEAD_LETTERS], None, SHOWN)]
-
-    def described(state: State) -> list[dict[str, Any]]:
-        state.need(*((LETTERS, name) for name in names))
-        return [
-            {"id": name, "time": iso(position(letter.event)[0]), **letter.model_dump()}
-            for name in names
-            if (letter := state.get(LETTERS, name))
-        ]
-
-    return {"letters": await bus.read(described), "total": await bus.redis.hlen(bus.keys.view(LETTERS.name))}
+    letters = [
+        {"id": dead_letters.letter_id(each), "time": iso(position(each.event)[0]), **each.model_dump()}
+        for each in await lookup.newest(bus, LETTERS, [DEAD_LETTERS], SHOWN)
+    ]
+    return {"letters": letters, "total": await bus.redis.hlen(bus.keys.view(LETTERS.name))}
 
 
 async def settle(caller: Caller, name: str, *, retry: bool) -> dict[str, Any]:

@@ -4,10 +4,9 @@ from typing import Any
 
 from schemas.errors import FleetError
 from schemas.events.memories import EVERYONE, ForgettingRequested
+from services.desk import asking
 from services.desk.caller import Caller, new_trail
 from services.views.memories import MEMORIES, Memory, may_forget, recalled
-
-_PATIENCE_S = 8
 
 
 async def every(caller: Caller, profile: str | None = None) -> list[dict[str, Any]]:
@@ -29,11 +28,9 @@ async def forget(caller: Caller, name: str) -> dict[str, Any]:
         sentence = f"{memory.id} is for everyone, so only a member or an admin may remove it."
         raise FleetError(sentence, "forbidden")
     request = ForgettingRequested(profile=memory.profile, scope=memory.scope, memory=memory.id)
-    event = caller.event(request, new_trail())
-    asked = await caller.bus.publish(event, once=f"memory:{event.trail}")
-    if await caller.bus.log.outcome(asked, _PATIENCE_S) is None:
-        sentence = "The request is safe in the log, and waits for the conversation worker."
-        raise FleetError(sentence, "unavailable")
+    await asking.ask(
+        caller, "conversation", caller.event(request, new_trail()), asking.once_key(caller, "memory")
+    )
     return _described(caller, memory)
 
 

@@ -1,16 +1,12 @@
 """Who owns what: as the charter has it, and as the router judges one request."""
 
-import asyncio
 from typing import Any
 
 from pydantic import Field
 
-from schemas.errors import FleetError
-from services.desk import messages
+from services.desk import asking
 from services.desk.caller import Caller
-from services.desk.handoffs import OUTCOME_PATIENCE_S
-from services.desk.requests import NewMessage, Request
-from services.desk.watching import until_answered, watching
+from services.desk.requests import Request
 
 QUESTION_CHARS = 4000
 
@@ -37,14 +33,5 @@ def charter(caller: Caller) -> dict[str, Any]:
 
 async def ask(caller: Caller, question: Question) -> str:
     """The router holds the model, so it is asked as a person would ask it."""
-    receipt = await messages.send(caller, NewMessage(text=f"/owner {question.text}"))
-    try:
-        async with (
-            asyncio.timeout(OUTCOME_PATIENCE_S),
-            watching(caller, receipt.conversation, receipt.event, drafts=False) as updates,
-        ):
-            *_, notice = [update async for update in until_answered(updates, receipt)]
-    except TimeoutError:
-        sentence = "The router did not answer in time. Try again, or go by the charter."
-        raise FleetError(sentence, "unavailable") from None
-    return str(notice["text"])
+    if_late = "The router did not answer in time. Try again, or go by the charter."
+    return await asking.command(caller, f"/owner {question.text}", if_late)

@@ -55,7 +55,7 @@ async def _visible(caller: Caller, trails: set[str]) -> list[dict[str, Any]]:
     for trail in {event.trail for event in events.values() if event.via in trails} - trails:
         events |= {event.id: event for event in await caller.bus.log.trail(trail)}
     audiences = {reader for event in events.values() for reader in event.audience}
-    named = await handoffs.load(caller, [each[8:] for each in audiences if each.startswith("handoff:")])
+    named = await handoffs.in_audience(caller, audiences)
     shown = [
         describe(events[event_id], visible=caller.is_among(events[event_id].audience, named))
         for event_id in sorted(events, key=position)

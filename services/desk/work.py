@@ -1,7 +1,6 @@
 """Waiting for a department's work. Waiting takes nothing, so a reply that goes astray loses nothing."""
 
 import asyncio
-from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
@@ -10,11 +9,11 @@ from bus.log import START
 from schemas.envelope import AnyEvent
 from schemas.errors import FleetError
 from schemas.events import handoffs as events
-from services.desk import handoffs
+from services.desk import handoffs, lookup
 from services.desk.caller import Caller
 from services.desk.requests import Id, Request
 from services.desk.trails import EVENT_ID
-from services.views.handoffs import index
+from services.views.handoffs import HANDOFFS, Handoff, index
 
 # The next call has its token and rights checked again.
 LONGEST_WAIT_S = 60
@@ -104,16 +103,13 @@ class _Watch:
         turn = {"ready": handoff.to, "returned": handoff.origin}.get(handoff.status)
         return turn == self._department and data.status == handoff.status
 
-    async def _oldest(self, side: str, status: events.Status) -> list[str]:
-        bus = self._caller.bus
-        key = bus.keys.view(index(f"{side}:{self._department}", status).name)
-        ids: Any = await bus.redis.zrange(key, 0, LISTED - 1)
-        return list(ids)
+    async def _oldest(self, side: str, status: events.Status) -> list[Handoff]:
+        filed = index(f"{side}:{self._department}", status)
+        return await lookup.oldest(self._caller.bus, HANDOFFS, [filed], LISTED)
 
     async def _shown(self, side: str, status: events.Status) -> list[dict[str, Any]]:
-        found = []
-        for name in await self._oldest(side, status):
-            # It may have moved on, or out of sight, since the index was read.
-            with suppress(FleetError):
-                found.append(await handoffs.show(self._caller, name))
-        return [handoff for handoff in found if handoff["status"] == status]
+        # One may have moved on, or out of sight, since the index was read.
+        found = [each for each in await self._oldest(side, status) if each.status == status]
+        return await asyncio.gather(
+            *(handoffs.in_full(self._caller, each) for each in found if self._caller.sees(each))
+        )

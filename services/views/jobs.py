@@ -1,6 +1,7 @@
 """The scheduled jobs."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 from bus.views import Index, State, Table, View
 from schemas.envelope import Event
@@ -26,6 +27,19 @@ class Job:
     last_trail: str | None = None
     last_outcome: str | None = None
 
+    @classmethod
+    def of(cls, created: events.JobCreated, trail: str, audience: tuple[str, ...]) -> Self:
+        return cls(
+            id=created.job,
+            owner=created.owner,
+            trail=trail,
+            audience=audience,
+            plan=created.plan,
+            once=created.once,
+            routine=created.routine,
+            due=created.due,
+        )
+
 
 @dataclass(frozen=True)
 class Ledger:
@@ -46,17 +60,7 @@ def jobs_of(owner: str) -> Index:
 def _evolve(state: State, event: Event[JobDecided]) -> None:
     data = event.data
     if isinstance(data, events.JobCreated):
-        job = Job(
-            id=data.job,
-            owner=data.owner,
-            trail=event.trail,
-            audience=event.audience,
-            plan=data.plan,
-            once=data.once,
-            routine=data.routine,
-            due=data.due,
-        )
-        _file(state, job, kept=True)
+        _file(state, Job.of(data, event.trail, event.audience), kept=True)
     elif (found := state.get(JOBS, data.job)) and isinstance(data, events.JobRemoved):
         _file(state, found, kept=False)
     elif found:

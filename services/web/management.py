@@ -2,7 +2,7 @@
 
 import asyncio
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from aiohttp import web
 
@@ -21,7 +21,7 @@ CHARTER_FILE = web.AppKey[Path | None]("charter_file")
 
 routes = web.RouteTableDef()
 
-_JOB_VERBS: dict[str, JobVerb] = {"pause": "pause", "resume": "resume", "run": "run", "remove": "remove"}
+_JOB_VERBS = get_args(JobVerb)
 # A busy fleet's events reach a page as one notice in this time.
 _GATHER_S = 0.05
 
@@ -35,6 +35,10 @@ class NewProfile(Request, frozen=True):
     emoji: Id = ""
     model: Id = ""
     soul: Text = ""
+
+
+class JobChange(Request, frozen=True):
+    id: Id = ""
 
 
 def local_charter(request: web.Request) -> Path | None:
@@ -107,9 +111,11 @@ async def add_job(request: web.Request) -> web.Response:
 
 @routes.post("/api/jobs/{id}/{verb}")
 async def change_job(request: web.Request) -> web.Response:
-    if (name := request.match_info["verb"]) not in _JOB_VERBS:
-        raise FleetError(f"There is no verb '{name[:40]}'. {suggestion(name, _JOB_VERBS)}", "unknown")
-    return reply(await jobs.change(request[CALLER], request.match_info["id"], _JOB_VERBS[name]))
+    verb: Any = request.match_info["verb"]
+    if verb not in _JOB_VERBS:
+        raise FleetError(f"There is no verb '{verb[:40]}'. {suggestion(verb, _JOB_VERBS)}", "unknown")
+    said = JobChange.from_json(await request.read())
+    return reply(await jobs.change(request[CALLER], request.match_info["id"], verb, said.id))
 
 
 @routes.get("/api/profiles")

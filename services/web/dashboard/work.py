@@ -44,9 +44,9 @@ async def the_board(request: web.Request) -> Context:
 @page("handoff")
 async def one_handoff(request: web.Request) -> Context:
     caller = request[CALLER]
-    shown = await handoffs.show(caller, request.match_info["id"])
-    (card,) = await board.cards(caller, await handoffs.load(caller, [shown["id"]]))
-    return {"card": card, "history": shown["history"]}
+    handoff = await handoffs.find(caller, request.match_info["id"])
+    (card,) = await board.cards(caller, [handoff])
+    return {"card": card, "history": await handoffs.history(caller, handoff)}
 
 
 @routes.get("/trails")

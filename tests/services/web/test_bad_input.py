@@ -8,7 +8,7 @@ from schemas import limits
 from schemas.errors import FleetError
 from services.cli.host import run_workers
 from services.cli.site import Site
-from services.desk import handoffs
+from services.desk import asking, handoffs
 from tests.support.fleet import FOR_TECH
 from tests.support.waiting import until
 
@@ -104,7 +104,7 @@ async def test_a_body_is_read_as_scripts_really_send_it(fleet):
 async def test_a_change_that_is_not_decided_in_time_is_accepted_and_kept(fleet, monkeypatch):
     await fleet.operator.open("tech", conversation="c")
     await fleet.stop("handoff")
-    monkeypatch.setattr(handoffs, "OUTCOME_PATIENCE_S", 0.05)
+    monkeypatch.setattr(asking, "PATIENCE_S", 0.05)
 
     pending = (await fleet.operator.post("/api/handoffs/H-1/approve")).expect(202)
     await fleet.start("handoff")

@@ -97,3 +97,23 @@ async def test_a_reply_streams_and_every_page_fits_a_phone(staffed, model, visit
     for path in [*paths, "/agents/support", "/handoffs/H-1", "/trails/H-1"]:
         assert (await page.goto(path)).ok
         assert await page.evaluate("document.documentElement.scrollWidth") <= 375, path
+
+
+async def test_a_form_sent_again_after_a_lost_answer_is_done_once(staffed, visit):
+    async def lose_the_answer(route):
+        await route.fulfill(response=await route.fetch(), body="")
+
+    fleet = await staffed()
+    page = await visit(fleet, "nina")
+    await page.goto("/agents/support")
+    await page.route("/api/jobs", lose_the_answer, times=1)
+    await page.get_by_role("button", name="New routine").click()
+    await page.get_by_label("When").fill("every 1h")
+    await page.get_by_label("What to do").fill("Look.")
+
+    await page.get_by_role("button", name="Schedule").click()
+    await expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+    await page.get_by_role("button", name="Schedule").click()
+
+    await expect(page.locator("#toast")).to_contain_text("is now scheduled")
+    assert len(await fleet.events("job.created")) == 1

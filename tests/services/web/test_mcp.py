@@ -14,7 +14,7 @@ from bus.handlers import Doer
 from bus.worker import serve
 from schemas import limits
 from schemas.events.messages import NoticePosted
-from services.desk import owners, tokens, work
+from services.desk import asking, tokens, work
 from services.web.server import application, listening
 from tests.support.fleet import CHARTER, FOR_FINANCE, free_port
 
@@ -214,7 +214,7 @@ async def test_who_owns_asks_the_router_and_says_when_it_is_away(fleet, monkeypa
     await fleet.stop("router")
     async with joined(fleet, "tech") as tech:
         with monkeypatch.context() as patch:
-            patch.setattr(owners, "OUTCOME_PATIENCE_S", 0.05)
+            patch.setattr(asking, "PATIENCE_S", 0.05)
             assert "did not answer in time" in await tech.refused("who_owns", text="Desks")
         stop = asyncio.Event()
         router = asyncio.create_task(serve(fleet.bus, [Doer("router", echo, 4)], stop))
@@ -277,3 +277,12 @@ def test_the_sdk_is_not_loaded_before_its_first_use():
         "application(None, 'token', (), with_api=True); sys.exit('mcp' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+async def test_a_call_sent_again_with_its_id_adds_nothing(fleet):
+    async with joined(fleet, "support") as support:
+        for _ in range(2):
+            await support("handoff_task", **BUG | {"ticket_id": "", "id": "1"})
+            await support("comment_handoff", handoff_id="H-1", comment="Any news?", id="1")
+
+    assert len(await fleet.events("handoff.opened", "handoff.commented")) == 2

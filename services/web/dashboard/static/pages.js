@@ -17,10 +17,18 @@ function toast(text, isBad) {
   toastTimer = setTimeout(() => (box.hidden = true), isBad ? 9000 : 4000);
 }
 
+// A request that got no answer may have been stored, so it keeps its id until it gets one.
+const unanswered = new Map();
 async function post(path, fields) {
+  const request = JSON.stringify([path, fields]);
+  const id = unanswered.get(request) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  unanswered.set(request, id);
+  const body = JSON.stringify(/^\/api\/(messages|handoffs|jobs)/.test(path) ? { ...fields, id } : fields);
   const headers = { "Content-Type": "application/json", "X-CSRF-Token": csrf };
-  const reply = await fetch(path, { method: "POST", headers, body: JSON.stringify(fields) }).catch(() => null);
-  const answer = (await reply?.json().catch(() => null)) ?? { error: "The fleet cannot be reached. Try again." };
+  const reply = await fetch(path, { method: "POST", headers, body }).catch(() => null);
+  const answer = await reply?.json().catch(() => null);
+  if (!answer) throw new Error("The fleet cannot be reached. Try again.");
+  if (reply.status < 500) unanswered.delete(request);
   if (answer.error) throw new Error(answer.error);
   return answer;
 }

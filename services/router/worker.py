@@ -82,16 +82,24 @@ class _Router:
             return [case.not_allowed(barred[0])]
         if case.thread and case.thread.waiting:
             return await self._answer(case, case.thread)
-        thread, ranking = case.binding, await self._rank(case, text)
-        if thread is None or _changes_subject(case, thread, ranking):
-            return _request(case, [event], event.trail, ranking)
+        if thread := case.binding:
+            return await self._follow_up(case, thread)
+        return _request(case, [event], event.trail, await self._rank(case, text))
+
+    async def _follow_up(self, case: Case, thread: Thread) -> Sequence[Output]:
+        event, text, owner = case.event, case.event.data.text, None
+        # A comment in a handoff's thread goes there whatever it says, so it is not ranked.
+        if thread.agent or event.data.unthreaded:
+            ranking = await self._rank(case, text)
+            if (owner := ranking.owner) and _changes_subject(case, thread, owner):
+                return _request(case, [event], event.trail, ranking)
         if thread.department:
             why = {"how": "follow_up", "comment": text, "addressed": thread.addressed}
             return [case.routed(thread.department, [event], thread.trail, **why)]
         assert thread.agent
         if not case.may_use(thread.agent):
             return [case.not_allowed(thread.agent)]
-        return [case.turn(thread.agent, [event], event.trail, ranking.owner)]
+        return [case.turn(thread.agent, [event], event.trail, owner)]
 
     async def _answer(self, case: Case, thread: Thread) -> Sequence[Output]:
         waiting, text = await self._bus.log.get(thread.waiting), case.event.data.text
@@ -130,13 +138,13 @@ class _Router:
         return learner
 
 
-def _changes_subject(case: Case, thread: Thread, ranking: Ranking) -> bool:
+def _changes_subject(case: Case, thread: Thread, owner: str) -> bool:
     """A thread keeps its subject. A DM outlives many, so there a sure owner can start a new request."""
     message = case.event.data
-    if not (message.unthreaded and ranking.owner) or message.to in case.charter.agents:
+    if not message.unthreaded or message.to in case.charter.agents:
         return False
     is_later = thread.latest is not None and case.event.time - position(thread.latest)[0] > _SAME_SUBJECT_MS
-    return is_later or ranking.owner not in (thread.agent, thread.department)
+    return is_later or owner not in (thread.agent, thread.department)
 
 
 def _request(case: Case, request: Request, trail: str, ranking: Ranking) -> Sequence[Output]:

@@ -12,23 +12,15 @@ PATIENCE_S = 15
 _SCALE = 32_000
 
 
-def compact(vectors: NDArray[np.float32]) -> bytes:
+def pack(vectors: NDArray[np.float32]) -> str:
     """Two bytes a number: whole ones, which turn back into floats far sooner than half-floats do."""
-    return np.rint(vectors * _SCALE).astype("<i2").tobytes()
+    return b64encode(np.rint(vectors * _SCALE).astype("<i2").tobytes()).decode()
 
 
-def expand(compacted: bytes, rows: int) -> NDArray[np.float32]:
-    vectors = np.frombuffer(compacted, "<i2").astype(np.float32).reshape(rows, -1)
+def unpack(packed: str, rows: int) -> NDArray[np.float32]:
+    vectors = np.frombuffer(b64decode(packed), "<i2").astype(np.float32).reshape(rows, -1)
     vectors /= _SCALE
     return vectors
-
-
-def pack(vectors: NDArray[np.float32]) -> str:
-    return b64encode(compact(vectors)).decode()
-
-
-def unpack(packed: str) -> bytes:
-    return b64decode(packed)
 
 
 def texts_key(keys: Keys, request: str) -> str:

@@ -88,4 +88,4 @@ async def _ask_agent(bus: Bus, charter: Charter, texts: Sequence[str]) -> Matrix
     packed: Any = await bus.redis.getdel(parcels.vectors_key(bus.keys, request.request))
     if not packed:
         raise FleetError("No agent worker fetched the request's vector in time.", "unavailable")
-    return parcels.expand(parcels.unpack(packed), len(texts))
+    return parcels.unpack(packed, len(texts))

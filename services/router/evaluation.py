@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterable, Sequence
 from statistics import median
 
-from services.encoding.parcels import compact
 from services.router.embedding import Embedder
 from services.router.labelled import Labelled, read_labelled
 from services.router.learning import teachable
@@ -21,7 +20,7 @@ def lessons_of(examples: Iterable[Labelled], embedder: Embedder) -> Lessons:
     for each in examples:
         if each.department and (text := teachable(each.text)):
             example, key = Example(department=each.department, how="taught", by="", at=0), id_of(text)
-            lessons.put(key, Lesson.of(key, example, text, compact(embedder.encode([text]))))
+            lessons.put(key, Lesson.of(key, example, text, embedder.encode([text])))
     return lessons
 
 

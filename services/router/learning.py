@@ -128,7 +128,7 @@ class Syllabus:
         }
         packed = await self.vectors.of(said)
         return {
-            key: Lesson.of(key, each, said[key], unpack(packed[key])) if key in said else None
+            key: Lesson.of(key, each, said[key], unpack(packed[key], 1)) if key in said else None
             for key, each in examples.items()
         }
 

@@ -5,14 +5,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+import simsimd
+from numpy.typing import NDArray
+
 from schemas.charter import Charter
 from schemas.routing import EXAMPLES, OWN_WORD_EXAMPLES
 from services.desk.routing import current_name
-from services.encoding.parcels import expand
 from services.router.embedding import Matrix
 from services.router.gist import words
 from services.router.head import Terms, terms
 from services.views.examples import Example
+
+Coarse = NDArray[np.int8]
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,17 +34,39 @@ class Lesson:
     terms: Terms
 
     @classmethod
-    def of(cls, key: str, example: Example, text: str, vector: bytes) -> "Lesson":
+    def of(cls, key: str, example: Example, text: str, vector: Matrix) -> "Lesson":
         own_word_of = example.by if example.by == example.requester else None
-        return cls(key, example.department, example.at, own_word_of, wording(text), vector, terms(text))
+        coarse = coarsened(vector).tobytes()
+        return cls(key, example.department, example.at, own_word_of, wording(text), coarse, terms(text))
+
+
+@dataclass(frozen=True)
+class Sample:
+    vectors: Matrix
+    terms: list[Terms]
 
 
 @dataclass(frozen=True)
 class Shelf:
     """A department's examples, newest first."""
 
-    vectors: Matrix
+    coarse: Coarse
     terms: list[Terms]
+
+    def cosines(self, coarse: Coarse) -> Matrix:
+        """A row for each vector, and a column for each example."""
+        distances: Matrix = np.asarray(simsimd.cdist(coarse, self.coarse, "cosine", out_dtype="float32"))
+        return 1 - distances
+
+    def newest(self, count: int) -> Sample:
+        vectors = self.coarse[:count].astype(np.float32)
+        return Sample(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), self.terms[:count])
+
+
+def coarsened(vectors: Matrix) -> Coarse:
+    """A byte a number, since comparing with many examples takes as long as reading them from memory."""
+    scaled: Matrix = vectors * (127 / np.abs(vectors).max(axis=-1, keepdims=True))
+    return np.rint(scaled).astype(np.int8)
 
 
 def wording(text: str) -> str:
@@ -100,5 +127,5 @@ class Lessons:
 def _shelf(lessons: list[Lesson]) -> Shelf | None:
     if not lessons:
         return None
-    vectors = expand(b"".join(each.vector for each in lessons), len(lessons))
-    return Shelf(vectors, [each.terms for each in lessons])
+    coarse = np.frombuffer(b"".join(each.vector for each in lessons), np.int8)
+    return Shelf(coarse.reshape(len(lessons), -1), [each.terms for each in lessons])

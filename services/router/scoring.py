@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from schemas.charter import Charter
 from services.router.embedding import Encode, Matrix
 from services.router.head import Head, terms
-from services.router.lessons import Shelf
+from services.router.lessons import Sample, Shelf, coarsened
 
 SURE_MARGIN = 0.08
 """The least lead at which the router is sure. Its history can only raise it."""
@@ -98,8 +98,7 @@ class Scorer:
             return Fit()
         typical = median(self.counts[place] for place in taught)
         most = max(_HEAD_FROM, min(_HEAD_ROWS // len(taught), int(2 * typical)))
-        shelves = [shelf for place in taught if (shelf := self._in_order[place])]
-        samples = [Shelf(shelf.vectors[:most], shelf.terms[:most]) for shelf in shelves]
+        samples = [shelf.newest(most) for place in taught if (shelf := self._in_order[place])]
         owners = np.repeat(taught, [len(each.terms) for each in samples])
         scores = np.vstack([self._nearness(each.vectors, held_out=True) for each in samples])
         fit = Fit()
@@ -121,19 +120,19 @@ class Scorer:
         return [float(np.exp(-_EXAMPLE_HANDICAP / _SOFTNESS) / max(1, count / fair)) for count in self.counts]
 
     def _nearness(self, vectors: Matrix, *, held_out: bool = False) -> Matrix:
-        pulls, sharpened = self.claims.pull(vectors), vectors.T / _SOFTNESS
+        pulls, coarse = self.claims.pull(vectors), coarsened(vectors)
         for place, shelf in enumerate(self._in_order):
             if shelf:
-                likeness = shelf.vectors @ sharpened
+                likeness = shelf.cosines(coarse)
                 if held_out:
-                    likeness[likeness > _ITSELF / _SOFTNESS] = -np.inf
-                pulls[:, place] += self._weights[place] * np.exp(likeness).sum(axis=0)
+                    likeness[likeness > _ITSELF] = -np.inf
+                pulls[:, place] += self._weights[place] * np.exp(likeness / _SOFTNESS).sum(axis=1)
         return _soft_maximum(pulls)
 
-    def _head(self, taught: list[int], samples: list[Shelf]) -> Head:
+    def _head(self, taught: list[int], samples: list[Sample]) -> Head:
         phrases = [each.owns[:_HEAD_PHRASES] for each in self.claims.charter.departments.values()]
         parts = samples + [
-            Shelf(
+            Sample(
                 self.claims.owns[self.claims.rows_of(place)][:_HEAD_PHRASES], list(map(terms, phrases[place]))
             )
             for place in taught

@@ -6,12 +6,11 @@ from hypothesis import strategies as st
 
 from schemas.charter import Charter
 from schemas.routing import OWN_WORD_EXAMPLES
-from services.encoding.parcels import compact
 from services.router.evaluation import lessons_of
 from services.router.gist import gist
 from services.router.head import terms
 from services.router.labelled import Labelled
-from services.router.lessons import Lesson, Lessons
+from services.router.lessons import Lesson, Lessons, Shelf, coarsened
 from services.router.ranking import Ranker
 from services.router.review import findings
 from services.router.scoring import SURE_MARGIN
@@ -109,16 +108,12 @@ def test_a_history_of_mistakes_makes_it_ask_more(embedder):
 
 
 def lesson(number, department="tech", own_word_of=None, wording=None):
-    vector = compact(np.array([number / 100]))
+    vector = np.array([number], np.int8).tobytes()
     return Lesson(str(number), department, number, own_word_of, wording or str(number), vector, terms(""))
 
 
 def counted(lessons):
-    return {
-        name: np.rint(100 * shelf.vectors[:, 0]).tolist()
-        for name, shelf in lessons.shelves(ACME).items()
-        if shelf
-    }
+    return {name: shelf.coarse[:, 0].tolist() for name, shelf in lessons.shelves(ACME).items() if shelf}
 
 
 def test_one_persons_own_word_is_bounded_and_never_overrules_anothers_decision():
@@ -168,3 +163,13 @@ def test_a_charters_overlaps_orphans_and_cycles_are_found(embedder, has_encoder)
     assert "company cars" in orphan
     assert "a → b → a" in cycle
     assert findings(ACME, embedder if has_encoder else None) == []
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_byte_a_number_keeps_each_cosine(seed):
+    vectors = np.random.default_rng(seed).standard_normal((50, 384), np.float32)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    shelf = Shelf(coarsened(vectors), [])
+
+    assert shelf.cosines(coarsened(vectors[:9])) == pytest.approx(vectors[:9] @ vectors.T, abs=0.003)
+    assert shelf.newest(9).vectors == pytest.approx(vectors[:9], abs=0.002)

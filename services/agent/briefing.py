@@ -3,20 +3,20 @@
 import asyncio
 import logging
 from dataclasses import dataclass
-from datetime import datetime
+from functools import partial
 from zoneinfo import ZoneInfo
 
 from bus.core import Bus
 from bus.handlers import Retry
-from bus.step import trail_listing
-from bus.views import State
-from schemas.charter import CORE_KIT, Charter
+from bus.views import Cell, State
+from schemas.charter import CORE_KIT, Charter, Profile
 from schemas.envelope import Event
 from schemas.events.tools import ToolSpec
 from schemas.events.turns import ModelAnswered, ModelRequested
+from schemas.schedules import local
 from services.agent import history
 from services.agent.prompt import Message
-from services.views.charters import current_charter
+from services.views.charters import charter_with
 from services.views.dialogues import HISTORY, UNDER_WAY, numbered
 from services.views.memories import Memory, recalled, shelves
 from services.views.spending import TOKENS_USED, day_of
@@ -41,8 +41,12 @@ class Briefing:
 
 async def gather(bus: Bus, event: Event[ModelRequested]) -> Briefing:
     """A turn waits briefly for a kit whose server is still starting, and then goes on without it."""
+    request = event.data
+    items: list[Cell] = [
+        (HISTORY, numbered(request.dialogue, request.chat, at)) for at in range(request.start, request.end)
+    ]
     while True:
-        briefing = await bus.read(lambda state: _read(state, event))
+        briefing = await bus.read(partial(_read, event, items))
         if not (briefing.is_wanted and briefing.missing_kits):
             return briefing
         if await bus.now() - event.time > _KIT_PATIENCE_S * 1000:
@@ -61,36 +65,18 @@ async def messages(bus: Bus, request: ModelRequested, briefing: Briefing) -> lis
     return history.messages(briefing.charter, summary, events)
 
 
-async def is_within_budget(bus: Bus, event: Event[ModelRequested], budget: int) -> bool:
-    """A call's place on its trail is fixed by the log, so agents that work side by side cannot race."""
-    ids = await bus.log.ids(trail_listing(event.trail), budget)
-    if not ids:
-        return True
-    stored = await bus.log.stored(await bus.log.ids(trail_listing(event.trail)))
-    return event.id in [each.id for each in stored if each.type == ModelRequested.type][:budget]
-
-
-def _read(state: State, event: Event[ModelRequested]) -> Briefing:
-    request, charter = event.data, current_charter(state)
-    profile = charter.profiles.get(request.profile)
-    kits = (CORE_KIT, *(profile.kits if profile else ()))
-    day = f"{datetime.fromtimestamp(event.time / 1000, ZoneInfo(charter.timezone)):%Y-%m-%d}"
-    places = [numbered(request.dialogue, request.chat, at) for at in range(request.start, request.end)]
-    state.need(
-        (UNDER_WAY, request.dialogue),
-        (TOKENS_USED, day_of(request.profile, day)),
-        *((KIT_VERSIONS, kit) for kit in kits),
-        *shelves([request.profile], event.person, request.setting.room),
-        *((HISTORY, place) for place in places),
-    )
-    offered = {kit: tools_in(state, kit) for kit in kits}
+def _read(event: Event[ModelRequested], items: list[Cell], state: State) -> Briefing:
+    request = event.data
+    charter = charter_with(state, lambda charter: [*_cells(event, charter), *items])
+    profile, day = charter.profiles.get(request.profile), _day(event, charter)
+    offered = {kit: tools_in(state, kit) for kit in _kits(profile)}
     used = state.get(TOKENS_USED, day_of(request.profile, day)) or 0
     return Briefing(
         charter=charter,
         day=day,
         is_wanted=state.get(UNDER_WAY, request.dialogue) == request.turn,
         is_affordable=profile is None or used < profile.daily_tokens,
-        history=[item for place in places if (item := state.get(HISTORY, place))],
+        history=[item for cell in items if (item := state.get(*cell))],
         memories=recalled(state, [request.profile], event.person, request.setting.room),
         tools=tuple(
             tool
@@ -100,3 +86,21 @@ def _read(state: State, event: Event[ModelRequested]) -> Briefing:
         ),
         missing_kits=[kit for kit, tools in offered.items() if tools is None],
     )
+
+
+def _cells(event: Event[ModelRequested], charter: Charter) -> list[Cell]:
+    request = event.data
+    return [
+        (UNDER_WAY, request.dialogue),
+        (TOKENS_USED, day_of(request.profile, _day(event, charter))),
+        *((KIT_VERSIONS, kit) for kit in _kits(charter.profiles.get(request.profile))),
+        *shelves([request.profile], event.person, request.setting.room),
+    ]
+
+
+def _day(event: Event[ModelRequested], charter: Charter) -> str:
+    return local(event.time, ZoneInfo(charter.timezone)).date().isoformat()
+
+
+def _kits(profile: Profile | None) -> tuple[str, ...]:
+    return (CORE_KIT, *(profile.kits if profile else ()))

@@ -25,6 +25,7 @@ from schemas.wiring import agent_queue
 from services.agent import briefing as briefings
 from services.agent import history
 from services.agent.briefing import Briefing
+from services.agent.budget import TrailBudget
 from services.agent.models import Models
 from services.agent.prompt import Input, Message, Prompt
 from services.agent.providers import Overflow
@@ -55,7 +56,7 @@ class _Agent:
         self, bus: Bus, folder: ProfileFolder, models: Models, stops: Stops, embeddings: Embeddings | None
     ) -> None:
         self._bus, self._folder, self._models, self._stops = bus, folder, models, stops
-        self._embeddings = embeddings
+        self._embeddings, self._budget = embeddings, TrailBudget(bus)
 
     async def work(self, event: Event[Any]) -> list[AnyEvent]:
         request = event.data
@@ -88,7 +89,7 @@ class _Agent:
             return ModelUnanswered(**turn, why="token_budget")
         messages, is_within_budget = await asyncio.gather(
             briefings.messages(self._bus, request, briefing),
-            briefings.is_within_budget(self._bus, event, briefing.charter.trail_budget),
+            self._budget.allows(event, briefing.charter.trail_budget),
         )
         if not is_within_budget:
             return ModelUnanswered(**turn, why="trail_budget")

@@ -1,6 +1,8 @@
 """The charter in force, and every version before it."""
 
-from bus.views import State, Table, View
+from collections.abc import Callable, Iterable
+
+from bus.views import Cell, State, Table, View
 from schemas.charter import Charter
 from schemas.envelope import Event
 from schemas.errors import FleetError
@@ -36,3 +38,12 @@ def current_charter(state: State) -> Charter:
         _parsed.clear()
         _parsed[version] = charter
     return _parsed[version]
+
+
+def charter_with(state: State, cells: Callable[[Charter], Iterable[Cell]]) -> Charter:
+    """Loads the records that the charter calls for too: unless it has changed, in the same round trip."""
+    for last in _parsed.values():
+        state.need((CURRENT, "version"), *cells(last))
+    charter = current_charter(state)
+    state.need(*cells(charter))
+    return charter

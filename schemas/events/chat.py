@@ -57,13 +57,21 @@ class Attachment(Value, frozen=True):
     voice: bool
 
 
+class Quoted(Value, frozen=True):
+    """A message that was quoted or forwarded, as its sender gives it."""
+
+    name: str
+    text: str
+
+
 class MessageHeard(Body, frozen=True):
-    """An allowed person's message, whose thread or files must be read before it is routed."""
+    """An allowed person's message, whose thread, quotes or files must be read before it is routed."""
 
     type = "message.heard"
     starts_work = MessageReceived.starts_work
     message: MessageReceived
     files: tuple[Attachment, ...] = ()
+    quotes: tuple[Quoted, ...] = ()
 
     @property
     def conversation(self) -> str:

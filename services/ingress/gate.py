@@ -25,6 +25,7 @@ from services.desk import pairing
 from services.desk.caller import trail_of
 from services.desk.quota import Quota
 from services.ingress.roster import Roster, Rosters
+from services.ingress.threads import quotes_in
 from services.platforms.accounts import Accounts
 from services.platforms.model import Message
 from services.platforms.sockets import skipping_unreadable
@@ -106,12 +107,14 @@ class Gate:
         if len(message.text) > limits.TEXT_CHARS:
             text = f"That is longer than {limits.TEXT_CHARS:,} characters. Send less, or send it as a file."
             return NoticePosted(conversation=conversation, text=text)
-        files = () if _is_command(message) else message.files
-        needs_reading = files or (message.thread and not _is_command(message))
+        is_command = _is_command(message)
+        files = () if is_command else tuple(Attachment(**asdict(each)) for each in message.files)
+        quotes = () if is_command else quotes_in(message)
+        needs_reading = files or quotes or (message.thread and not is_command)
         # A quick message must not overtake one of its conversation that is still being read.
         follows = received.unthreaded or message.thread
         if needs_reading or (follows and await self._is_held(INGRESS, [conversation])):
-            return MessageHeard(message=received, files=tuple(Attachment(**asdict(each)) for each in files))
+            return MessageHeard(message=received, files=files, quotes=quotes)
         return received
 
     async def _refuse(self, message: Message, conversation: str, roster: Roster) -> str:
@@ -203,10 +206,22 @@ def _is_command(message: Message) -> bool:
     return parse_command(message.text) is not None
 
 
+def _unsaid(message: Message) -> str:
+    """What a message with no words of its own stands for."""
+    if message.files:
+        return ""
+    return (
+        "See the quoted message."
+        if message.quotes
+        else "See the thread above."
+        if message.thread
+        else "!help"
+    )
+
+
 def _received(message: Message, conversation: str, roster: Roster, about: str | None) -> MessageReceived:
     is_direct = message.kind == "direct"
-    unsaid = "" if message.files else "See the thread above." if message.thread else "!help"
-    text = message.text or unsaid
+    text = message.text or _unsaid(message)
     return MessageReceived(
         conversation=conversation,
         text=text,

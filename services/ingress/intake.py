@@ -1,4 +1,4 @@
-"""Reads what comes with a message, its thread so far and its files, and then hands it to the router."""
+"""Reads what comes with a message, its thread so far, quotes and files, and then hands it to the router."""
 
 from contextlib import suppress
 
@@ -33,6 +33,7 @@ class Intake:
         try:
             reading = _Reading(self._bus, self._accounts[key], event)
             await reading.thread(rosters)
+            reading.quotes()
             await reading.files(self._files)
         except (TryAgain, Misconfigured) as error:
             raise as_retry(error) from None
@@ -65,8 +66,12 @@ class _Reading:
         missed = [m for m in said if m.sent_ms < posted.sent_ms and not (read_to and m.noise == "own")]
         if missed:
             is_cut = len(said) > limits.THREAD_MESSAGES
-            text, self._unverified = await threads.quoted(missed, roster, is_cut=is_cut)
+            text, self._unverified = await threads.so_far(missed, roster, is_cut=is_cut)
             self._background["thread"] = BackgroundRead(text=text)
+
+    def quotes(self) -> None:
+        if quotes := self._event.data.quotes:
+            self._background["quotes"], self._unverified = BackgroundRead(text=threads.quoted(quotes)), True
 
     async def files(self, reader: files.Reader) -> None:
         attached = self._event.data.files

@@ -41,6 +41,14 @@ class File:
 
 
 @dataclass(frozen=True, slots=True)
+class Quote:
+    """A message inside another, quoted or forwarded. Whoever sends it can have made it up."""
+
+    name: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class Message:
     """It may arrive more than once. Its room and id together identify it."""
 
@@ -65,6 +73,7 @@ class Message:
     """Why this is not something new that a person said where the bot is a member."""
     pressed: bool = False
     """A button was pressed: `text` is its command, and there is no message to react to."""
+    quotes: tuple[Quote, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

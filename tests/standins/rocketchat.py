@@ -168,6 +168,10 @@ class RocketChatServer(ChatServer):
                 else:
                     self._held.append((peer, frame))
 
+    def _quoting(self, text, quoted):
+        link = f"{self.url}/channel/{self.rooms[quoted.room].name}?msg={quoted.id}"
+        return f"[ ]({link}) {text}", {"message_link": link}
+
     def _quotes(self, user, text):
         """Only the sender's access is checked."""
         quotes = []

@@ -218,6 +218,14 @@ class ChatServer:
         return self._add(room, user, self._typed(text), thread=thread, files=files, webhook=webhook).id
 
     @served
+    def quote(self, room, user, text, message, *, thread=None):
+        """Quotes or forwards a message, with `text` as the comment."""
+        quoted = self.posts[message]
+        text, attachment = self._quoting(self._typed(text), quoted)
+        attachment |= {"author_name": self.users[quoted.author].name, "text": quoted.text}
+        return self._add(room, user, text, thread=thread, extra={"attachments": [attachment]}).id
+
+    @served
     def edit(self, message, text, *, by=None):
         post = self.posts[message]
         post.text, post.edited_by, post.edited_ms = self._typed(text), by or post.author, self.now_ms()

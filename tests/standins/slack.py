@@ -105,6 +105,10 @@ class SlackServer(ChatServer):
         parts = re.split(r"(<(?:[@#!]|https?:|mailto:)[^<>]*>)", text)
         return "".join(part if index % 2 else escape(part, quote=False) for index, part in enumerate(parts))
 
+    def _quoting(self, text, quoted):
+        """Slack does not document these keys. They are as other bots report them."""
+        return text, {"is_share": True, "is_msg_unfurl": True, "channel_id": quoted.room, "ts": quoted.id}
+
     def _wire(self, post, with_metadata=False):
         wire = {"type": "message", "ts": post.id, "user": post.author, "text": post.text}
         if post.webhook:
@@ -122,6 +126,8 @@ class SlackServer(ChatServer):
             wire["edited"] = {"user": post.edited_by, "ts": stamp(post.edited_ms)}
         if post.files:
             wire |= {"subtype": "file_share", "files": [self._wire_file(file) for file in post.files]}
+        if attachments := post.extra.get("attachments"):
+            wire["attachments"] = attachments
         if metadata := post.extra.get("metadata"):
             wire["metadata"] = metadata if with_metadata else {"event_type": metadata["event_type"]}
         return wire

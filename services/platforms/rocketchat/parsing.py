@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 from urllib.parse import quote
 
-from services.platforms.model import File, Message, Noise, Person, Room, RoomKind
+from services.platforms.model import File, Message, Noise, Person, Quote, Room, RoomKind
 from services.platforms.sockets import Json
 from services.platforms.text import well_formed
 
@@ -13,7 +13,7 @@ SENDER_SKEW_MS = 10_000
 
 _SLOWEST_ARRIVAL_MS = 120_000
 _PATHS = {"public": "channel", "private": "group"}
-_QUOTES = re.compile(r"^(?:\[ \]\(\S+\)\s*)+")
+_QUOTE_LINKS = re.compile(r"^(?:\[ \]\(\S+\)\s*)+")
 
 
 def milliseconds(date: Json | str) -> int:
@@ -65,7 +65,7 @@ class Parser:
 
     def _message(self, raw: Json, room: Room, noise: Noise | None) -> Message:
         mentioned = any(mention.get("_id") == self._me.id for mention in raw.get("mentions") or ())
-        text = "" if raw.get("t") else _QUOTES.sub("", well_formed(raw.get("msg") or _caption(raw)))
+        text = "" if raw.get("t") else _own_words(raw.get("msg") or _caption(raw))
         author, thread = person_of(raw["u"]), raw.get("tmid")
         return Message(
             id=raw["_id"],
@@ -81,6 +81,7 @@ class Parser:
             sent_ms=milliseconds(raw["ts"]),
             changed_ms=milliseconds(raw["_updatedAt"]),
             noise=noise,
+            quotes=_quotes(raw),
         )
 
     def _link(self, room: Room, thread: str) -> str:
@@ -101,6 +102,18 @@ class Parser:
 
 def _segment(text: str) -> str:
     return quote(text, safe="") if text.strip(".") else "_"
+
+
+def _own_words(text: str) -> str:
+    return _QUOTE_LINKS.sub("", well_formed(text))
+
+
+def _quotes(raw: Json) -> tuple[Quote, ...]:
+    return tuple(
+        Quote(well_formed(each.get("author_name") or ""), _own_words(each["text"]))
+        for each in raw.get("attachments") or ()
+        if each.get("message_link") and each.get("text")
+    )
 
 
 def _caption(raw: Json) -> str:

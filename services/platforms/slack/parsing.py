@@ -2,7 +2,7 @@
 
 import re
 
-from services.platforms.model import File, Message, Noise, Person, Room, RoomKind
+from services.platforms.model import File, Message, Noise, Person, Quote, Room, RoomKind
 from services.platforms.sockets import Json
 from services.platforms.text import well_formed
 
@@ -110,11 +110,21 @@ class Parser:
             sent_ms=at_ms,
             changed_ms=at_ms,
             noise=noise,
+            quotes=_quotes(raw["attachments"]) if raw.get("attachments") else (),
         )
 
     def _link(self, room: str, ts: str, thread: str | None) -> str:
         link = f"{self._team_url}/archives/{room}/p{ts.replace('.', '')}"
         return f"{link}?thread_ts={thread}&cid={room}" if thread else link
+
+
+def _quotes(attachments: list[Json]) -> tuple[Quote, ...]:
+    """A web page's preview is an attachment too, with neither mark."""
+    return tuple(
+        Quote(well_formed(each.get("author_name") or ""), decode(each["text"]))
+        for each in attachments
+        if (each.get("is_share") or each.get("is_msg_unfurl")) and each.get("text")
+    )
 
 
 def _file(file: Json) -> File:

@@ -26,10 +26,10 @@ from rich.console import Console
 from rich.table import Table as TextTable
 
 from bus.codec import Entry, encode
-from bus.commit import BATCH_STEPS
 from bus.core import Bus
 from bus.handlers import Decider, Doer, Worker
 from bus.queue import GROUP
+from bus.sharing import BATCH
 from bus.step import trail_listing
 from bus.views import State, Table, View
 from bus.worker import serve
@@ -155,7 +155,7 @@ async def bare_redis(server: RedisServer) -> float:
         await bus.redis.xgroup_create(queue := bus.keys.queue(QUEUE), GROUP, "0")
         queued: Any = await bus.redis.xrange(queue)
         connection = await bus.redis.connection_pool.get_connection()
-        batches = [queued[start : start + BATCH_STEPS] for start in range(0, EVENTS, BATCH_STEPS)]
+        batches = [queued[start : start + BATCH] for start in range(0, EVENTS, BATCH)]
         packets = [b"".join(connection.pack_commands(commands(batch))) for batch in batches]
         started = start_clock()
         for packet in packets:
@@ -286,7 +286,7 @@ def write_ms(server: RedisServer) -> float:
 
 
 # The bus is compared with whichever of these is faster.
-BATCH_SIZES = (BATCH_STEPS, 1024)
+BATCH_SIZES = (128, BATCH, 1024)
 OURS, HANDLER = "fleetbus decider, a key for each event", "FastStream, ordinary handler"
 BATCHED = {
     f"FastStream, batches of {size} and a pipeline": partial(

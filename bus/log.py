@@ -10,12 +10,15 @@ from bus.archive.access import Archive, Question
 from bus.codec import Decoder, Stored
 from bus.connection import LONGEST_BLOCK_S, Script, lua, persist
 from bus.keys import Keys
+from bus.sharing import Shared
 from bus.step import trail_listing
 from schemas.envelope import START, AnyEvent, position
 
 __all__ = ["PAGE", "START", "Log", "joined", "stored_of"]
 
 PAGE = 500
+ASK_THE_ARCHIVE = 1
+"""A script's answer for what Redis lacks and the archive may hold."""
 _ASKED_AT_ONCE = 100
 
 
@@ -29,22 +32,21 @@ class Log:
     def __init__(self, redis: Redis, blocking: Redis, keys: Keys, decode: Decoder, archive: Archive) -> None:
         self._redis, self._blocking, self._keys, self._archive = redis, blocking, keys, archive
         self.decode = decode
-        self._read: Script = redis.register_script(lua("read"))
+        self._read: Script = redis.register_script(lua("read", "order"))
+        self._together = Shared(self._find)
         self._page: Script = redis.register_script(lua("page", "order"))
         self._listing: Script = redis.register_script(lua("listing", "filter"))
         self._reads: dict[str, asyncio.Task[list[Stored]]] = {}
 
     async def stored(self, ids: Iterable[str]) -> list[Stored]:
-        wanted, found, through = list(ids), list[Stored](), START
+        wanted, by_id, old = list(ids), dict[str, Stored](), list[str]()
         for start in range(0, len(wanted), PAGE):
-            through, *flat = await self._read(
-                [self._keys.log, self._keys.archive], wanted[start : start + PAGE]
-            )
-            found += _threes(flat)
-        if len(found) == len(wanted):
-            return found
-        by_id = {each.id: each for each in found}
-        old = [each for each in wanted if each not in by_id and position(each) <= position(through)]
+            asked = wanted[start : start + PAGE]
+            for event_id, answer in zip(asked, await self._together(asked), strict=True):
+                if isinstance(answer, str):
+                    by_id[event_id] = Stored(event_id, *answer.split("\n", 1))
+                elif answer == ASK_THE_ARCHIVE:
+                    old.append(event_id)
         for start in range(0, len(old), _ASKED_AT_ONCE):
             page = await self._archived("events", old[start : start + _ASKED_AT_ONCE])
             by_id |= {each.id: each for each in page}
@@ -119,6 +121,9 @@ class Log:
         for read in (reads := list(self._reads.values())):
             read.cancel()
         await asyncio.gather(*reads, return_exceptions=True)
+
+    async def _find(self, ids: list[str]) -> list[str | int]:
+        return list(await self._read([self._keys.log, self._keys.archive], ids))
 
     async def _next_page(self, after: str) -> list[Stored]:
         async def read() -> list[Stored]:

@@ -31,7 +31,7 @@ class Delivery:
     id: str
     run: list[Entry]
     """The queued entry, and any that were taken from behind it."""
-    behind: int
+    is_followed: bool
     abandoned: int = 0
     """How many workers took it and never finished."""
     given_up: dict[Stored, Exception] = field(default_factory=dict)
@@ -69,8 +69,9 @@ async def waiting_since(bus: Bus, queue: str) -> int | None:
     return min((position(Entry.unpack(entry).event.id)[0] for entry in entries), default=None)
 
 
-def _delivery(entry_id: str, fields: dict[str, str], abandoned: int = 0) -> Delivery:
-    return Delivery(entry_id, [Entry.unpack(fields["entry"])], int(fields.get("behind", 0)), abandoned)
+def _delivery(entry_id: str, fields: list[str], abandoned: int = 0) -> Delivery:
+    """Its fields are `entry` and then, if others wait behind it, `behind`."""
+    return Delivery(entry_id, [Entry.unpack(fields[1])], len(fields) > 2 and fields[3] != "0", abandoned)
 
 
 class Queue:
@@ -80,6 +81,8 @@ class Queue:
         self._stream = bus.keys.queue(name)
         self._replicas = bus.keys.replicas(name)
         self._consumer = Replica(socket.gethostname(), os.getpid(), VERSION).new_name()
+        # The client would make a dict of each entry.
+        bus.blocking.response_callbacks.pop("XREADGROUP", None)
         self._renew: Script = bus.redis.register_script(lua("renew"))
         self._claim: Script = bus.redis.register_script(lua("claim"))
         self._peek: Script = bus.redis.register_script(lua("peek"))
@@ -94,10 +97,7 @@ class Queue:
 
     async def claim(self, count: int) -> list[Delivery]:
         reply = await self._call(lambda: self._claim([self._stream], [self._consumer, self.lease_ms, count]))
-        return [
-            _delivery(entry_id, dict(zip(fields[::2], fields[1::2], strict=True)), abandoned)
-            for entry_id, fields, abandoned in reply
-        ]
+        return [_delivery(*entry) for entry in reply]
 
     async def renew(self, entry_ids: Iterable[str]) -> None:
         keys = [self._stream, self._replicas]
@@ -105,9 +105,9 @@ class Queue:
 
     async def extend_runs(self, deliveries: list[Delivery]) -> None:
         """Adds what waits behind each entry. Only that entry's commit removes it, so reading is safe."""
-        share = RUN_ENTRIES // len(deliveries)
-        if not (followed := [each for each in deliveries if each.behind and not each.abandoned]):
+        if not (followed := [each for each in deliveries if each.is_followed and not each.abandoned]):
             return
+        share = max(RUN_ENTRIES // len(followed), 1)
         lists = [self._bus.keys.waiting(self.name, delivery.run[0].key) for delivery in followed]
         for delivery, waiting in zip(followed, await self._peek(lists, [share]), strict=True):
             delivery.run[1:] = map(Entry.unpack, waiting)

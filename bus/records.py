@@ -3,15 +3,15 @@
 from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Any
 
+from pydantic_core import to_json
 from redis.asyncio import Redis
 
 from bus.archive.access import Archive
 from bus.connection import Script, lua
 from bus.keys import Keys
-from bus.log import PAGE
+from bus.log import ASK_THE_ARCHIVE, PAGE
+from bus.sharing import Shared
 from bus.views import Cell, Index, Table
-
-_ASK_THE_ARCHIVE = 1
 
 
 def score_text(score: Any) -> str:
@@ -22,24 +22,20 @@ class Records:
     def __init__(self, redis: Redis, keys: Keys, archive: Archive) -> None:
         self._redis, self._keys, self._archive = redis, keys, archive
         self._lookup: Script = redis.register_script(lua("lookup", "filter"))
+        self._together = Shared(self._look_up)
 
     async def cells(self, cells: Iterable[Cell]) -> dict[Cell, str | None]:
-        fields: dict[Table[Any], list[str]] = {}
-        for table, field in cells:
-            fields.setdefault(table, []).append(field)
-        if not (keys := [self._keys.view(table.name) for table in fields]):
+        if not (wanted := list(cells)):
             return {}
-        pipeline = self._redis.pipeline(transaction=False)
-        for key, names in zip(keys, fields.values(), strict=True):
-            pipeline.hmget(key, names)
-        pipeline.hmget(self._keys.spilled, keys)
-        *replies, spilled = await pipeline.execute()
         found: dict[Cell, str | None] = {}
-        for table, key, values, has_spilled in zip(fields, keys, replies, spilled, strict=True):
-            stored = dict(zip(fields[table], values, strict=True))
-            if has_spilled and (absent := [name for name, value in stored.items() if value is None]):
-                stored |= await self._old(key, absent)
-            found |= {(table, name): value for name, value in stored.items()}
+        doubtful: dict[Table[Any], list[str]] = {}
+        for cell, answer in zip(wanted, await self._together(wanted), strict=True):
+            found[cell] = answer if isinstance(answer, str) else None
+            if answer == ASK_THE_ARCHIVE:
+                doubtful.setdefault(cell[0], []).append(cell[1])
+        for table, fields in doubtful.items():
+            old = await self._archive.ask("records", self._keys.view(table.name), fields)
+            found |= {(table, field): stored for field, stored in old.items()}
         return found
 
     async def table(self, table: Table[Any]) -> dict[str, str]:
@@ -95,12 +91,11 @@ class Records:
             if not cursor:
                 return
 
-    async def _old(self, key: str, fields: list[str]) -> dict[str, str]:
-        replies = await self._lookup([self._keys.archived, key, self._keys.gone(key)], fields)
-        answers = dict(zip(fields, replies, strict=True))
-        found = {field: answer for field, answer in answers.items() if isinstance(answer, str)}
-        doubtful = [field for field, answer in answers.items() if answer == _ASK_THE_ARCHIVE]
-        return found | (await self._archive.ask("records", key, doubtful) if doubtful else {})
+    async def _look_up(self, cells: list[Cell]) -> list[str | int]:
+        keys = self._keys
+        asked = [(key := keys.view(table.name), field, keys.gone(key)) for table, field in cells]
+        named = {name for key, _, gone in asked for name in (key, gone)}
+        return list(await self._lookup([keys.archived, keys.spilled, *named], [to_json(asked)]))
 
     async def _old_members(self, key: str, below: int | None, count: int) -> dict[str, int]:
         gone, asked = await self._redis.smembers(self._keys.gone(key)), count

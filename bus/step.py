@@ -1,6 +1,6 @@
 """One guarded change: all of it is committed, once, or none of it. commit.lua carries it out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from bus.codec import Entry, encode
@@ -11,18 +11,17 @@ from schemas.envelope import AnyEvent, Event, Wiring
 
 DEDUPE_S = 7 * 24 * 3600
 
-Operation = tuple[Any, ...]
+Operation = Sequence[Any]
 
 
 def trail_listing(trail: str) -> str:
     return f"trails:{trail}"
 
 
-def listings_of(event: AnyEvent, wiring: Wiring) -> Iterator[str]:
-    yield trail_listing(event.trail)
-    if event.via:
-        yield trail_listing(event.via)
-    yield from wiring.listings(event)
+def listings_of(event: AnyEvent, wiring: Wiring) -> list[str]:
+    """Its own trail comes first."""
+    own, others = trail_listing(event.trail), wiring.listings(event)
+    return [own, trail_listing(event.via), *others] if event.via else [own, *others]
 
 
 class Step:
@@ -66,12 +65,8 @@ class Step:
                 operations.append(("schedule", output.name, action, int(output.due), 0))
             else:
                 operations.append(("cancel", output.name))
-        for cell, record in state.changes.items():
-            operations.append(self._write(cell, record))
-        for tally, field, amount in state.additions:
-            self.types[key := self._keys.view(tally.name)] = "hash"
-            operations.append(("write", "HINCRBY", key, field, str(amount)))
-        state.keep()
+        if state.changes or state.additions:
+            self._save(state, operations)
         self.operations += operations
         return self
 
@@ -99,13 +94,21 @@ class Step:
         return self
 
     def _append(self, event: AnyEvent, operations: list[Operation]) -> None:
-        append = ["append", event.data.type, encode(event)]
+        append: list[Any] = ["append", event.data.type, encode(event)]
         for listing in listings_of(event, self._wiring):
             append.append(key := self._keys.views + listing)
             self.types[key] = "list"
-        operations.append(tuple(append))
+        operations.append(append)
         for queue, key in self._wiring.recipients[type(event.data)](event.data):
             operations.append(("enqueue", *self._line(queue, key)))
+
+    def _save(self, state: State, operations: list[Operation]) -> None:
+        for cell, record in state.changes.items():
+            operations.append(self._write(cell, record))
+        for tally, field, amount in state.additions:
+            self.types[key := self._keys.view(tally.name)] = "hash"
+            operations.append(("write", "HINCRBY", key, field, str(amount)))
+        state.keep()
 
     def _line(self, queue: str, key: str) -> tuple[str, str, str, str]:
         keys, types = self._keys, self.types

@@ -5,9 +5,9 @@ import logging
 from typing import Any
 
 from bus.codec import NewerFormat, Stored
-from bus.commit import BATCH_STEPS
 from bus.connection import LONGEST_BLOCK_S, is_outage, persist
 from bus.core import Bus
+from bus.sharing import BATCH
 from bus.step import Step
 
 # Redis times out a blocked command on its 100 ms tick, so the last stretch is slept here.
@@ -24,7 +24,7 @@ async def fire_timers(bus: Bus) -> None:
 
 async def _fire_or_wait(bus: Bus) -> None:
     now = await bus.now()
-    soonest: Any = await bus.redis.zrange(bus.keys.timers, 0, BATCH_STEPS - 1, withscores=True)
+    soonest: Any = await bus.redis.zrange(bus.keys.timers, 0, BATCH - 1, withscores=True)
     if due := [name for name, time in soonest if time <= now]:
         actions: Any = await bus.redis.hmget(bus.keys.timer_actions, due)
         await _fire(bus, [(name, action or "") for name, action in zip(due, actions, strict=True)])

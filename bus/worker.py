@@ -10,13 +10,13 @@ from itertools import compress
 from pydantic import ValidationError
 from redis.exceptions import RedisError, ResponseError
 
-from bus.commit import BATCH_STEPS
 from bus.connection import persist
 from bus.core import Bus
 from bus.handlers import Decider, Worker
 from bus.metrics import QueueMetrics
 from bus.queue import LEASE_MS, Delivery, Queue
 from bus.settling import Settler
+from bus.sharing import BATCH
 from bus.step import Step
 from bus.timers import fire_timers
 
@@ -47,7 +47,7 @@ class _Replica:
         self._metrics = QueueMetrics(worker.queue)
         self._settler = Settler(bus, worker.queue, self._metrics)
         # A decider works on one batch while Redis commits another.
-        self._slots = 3 * BATCH_STEPS if isinstance(worker, Decider) else worker.slots
+        self._slots = 3 * BATCH if isinstance(worker, Decider) else worker.slots
         self._held: set[str] = set()
         self._jobs: set[asyncio.Task[None]] = set()
         self._freed = asyncio.Event()
@@ -83,7 +83,7 @@ class _Replica:
             while len(self._held) >= self._slots:
                 self._freed.clear()
                 await self._freed.wait()
-            room = min(self._slots - len(self._held), BATCH_STEPS)
+            room = min(self._slots - len(self._held), BATCH)
             under_way = frozenset(self._held)
             if time.monotonic() < next_sweep:
                 taken = await self._queue.read(room, self._beat_ms)
@@ -100,6 +100,10 @@ class _Replica:
                 job = tasks.create_task(self._work(batch))
                 self._jobs.add(job)
                 job.add_done_callback(self._jobs.discard)
+            if len(taken) < room:
+                # Nothing more waits, so the new jobs start and send their first reads before we ask again.
+                await asyncio.sleep(0)
+                await asyncio.sleep(0)
 
     async def _work(self, batch: list[Delivery]) -> None:
         started = time.perf_counter()

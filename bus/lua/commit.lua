@@ -9,30 +9,52 @@
 -- but a repeated `once` step gets the id from the first time.
 local log, backlog, timers, timer_actions, timer_bell, spilled = unpack(KEYS, 1, 6)
 local types, steps = cjson.decode(ARGV[1]), cjson.decode(ARGV[2])
-local call, GROUP, MOST_ARGUMENTS = redis.call, 'workers', 1000
+local call, try, unpack, type = redis.call, redis.pcall, unpack, type
+local SIZE = {hash = 'HLEN', list = 'LLEN', set = 'SCARD', stream = 'XLEN', string = 'STRLEN', zset = 'ZCARD'}
 
 -- Lua cannot roll back, so whatever could fail midway is checked before the first write.
+local sizes = {}  -- kept up to date for the waiting lists
 for index, key in ipairs(KEYS) do
-  local found = call('TYPE', key).ok
-  if found ~= 'none' and found ~= types[index] then
-    return redis.error_reply('WRONGTYPE ' .. key .. ' is a ' .. found .. ', not a ' .. types[index])
+  local size = try(SIZE[types[index]], key)
+  if type(size) == 'table' then
+    return redis.error_reply('WRONGTYPE ' .. key .. ' is a ' .. call('TYPE', key).ok .. ', not a ' .. types[index])
   end
+  sizes[key] = size
+end
+
+-- The sum of a command's replies for all of these values. unpack fails at 8,000 of them.
+local function in_bulk(values, command)
+  local sum = 0
+  for from = 1, #values, 1000 do sum = sum + command(unpack(values, from, math.min(from + 999, #values))) end
+  return sum
+end
+
+-- An entry is deleted when it is acknowledged, so only the first committer finds it. Where all of a queue's
+-- entries were still pending, nobody has committed any, and they go together.
+local inputs, all_won = {}, {}
+for _, step in ipairs(steps) do
+  local guard = step[1]
+  if guard[1] == 'ack' then
+    local ids = inputs[guard[2]] or {}
+    inputs[guard[2]], ids[#ids + 1] = ids, guard[3]
+  end
+end
+for queue, ids in pairs(inputs) do
+  all_won[queue] = in_bulk(ids, function(...) return call('XACK', queue, 'workers', ...) end) == #ids
+  if all_won[queue] then in_bulk(ids, function(...) return call('XDEL', queue, ...) end) end
 end
 
 local time = call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local growth = {}    -- queue -> the change in its backlog
-local acked = {}     -- queue -> the ids to acknowledge, in one call at the end
+local freed = {}     -- a queue's held keys -> those to take out, in one call at the end
 local first          -- the id of the first event of the step under way
 local last_id, last_type, last_json  -- its latest event
 
 local guards, operations = {}, {}
 
--- An entry is deleted when it is acknowledged, so only the first committer finds it.
 function guards.ack(queue, id)
-  acked[queue] = acked[queue] or {}
-  table.insert(acked[queue], id)
-  return call('XDEL', queue, id) == 1
+  return all_won[queue] or call('XDEL', queue, id) == 1
 end
 
 function guards.once(key)
@@ -48,20 +70,23 @@ function guards.due(name, action)
   return true
 end
 
-function operations.append(type, json, ...)
-  local id = call('XADD', log, '*', 'type', type, 'json', json)
+function operations.append(kind, json, trail, ...)
+  local id = call('XADD', log, '*', 'type', kind, 'json', json)
+  call('RPUSH', trail, id)
   for index = 1, select('#', ...) do call('RPUSH', (select(index, ...)), id) end
   first = first or id
-  last_id, last_type, last_json = id, type, json
+  last_id, last_type, last_json = id, kind, json
 end
 
 -- A queue holds at most one entry for a key; later ones wait in that key's list.
 function operations.enqueue(queue, held, waiting, key, earlier_entry)
   local text = earlier_entry or last_id .. '\n' .. last_type .. '\n0\n' .. last_json .. '\n' .. key
-  if call('SADD', held, key) == 1 then
+  local is_freed = freed[held] and freed[held][key]
+  if is_freed or call('SADD', held, key) == 1 then
+    if is_freed then freed[held][key] = nil end
     call('XADD', queue, '*', 'entry', text)
   else
-    call('RPUSH', waiting, text)
+    sizes[waiting] = call('RPUSH', waiting, text)
   end
   growth[queue] = (growth[queue] or 0) + 1
 end
@@ -69,12 +94,14 @@ end
 -- The key's entry is finished, and so are the `taken` that waited behind it.
 function operations.release(queue, held, waiting, key, taken)
   if taken > 0 then call('LTRIM', waiting, taken, -1) end
-  local text = call('LPOP', waiting)
-  if text then
-    call('XADD', queue, '*', 'entry', text, 'behind', call('LLEN', waiting))
+  local behind = sizes[waiting] - taken - 1
+  if behind >= 0 then
+    call('XADD', queue, '*', 'entry', call('LPOP', waiting), 'behind', behind)
   else
-    call('SREM', held, key)
+    freed[held] = freed[held] or {}
+    freed[held][key] = true
   end
+  sizes[waiting] = behind > 0 and behind or 0
   growth[queue] = (growth[queue] or 0) - 1 - taken
 end
 
@@ -111,11 +138,10 @@ for index, step in ipairs(steps) do
   end
   results[index] = first or ''
 end
-for queue, ids in pairs(acked) do
-  -- unpack fails at 8,000 values.
-  for from = 1, #ids, MOST_ARGUMENTS do
-    call('XACK', queue, GROUP, unpack(ids, from, math.min(from + MOST_ARGUMENTS - 1, #ids)))
-  end
+for held, set in pairs(freed) do
+  local keys = {}
+  for key in pairs(set) do keys[#keys + 1] = key end
+  in_bulk(keys, function(...) return call('SREM', held, ...) end)
 end
 for queue, change in pairs(growth) do
   if change ~= 0 then call('HINCRBY', backlog, queue, change) end

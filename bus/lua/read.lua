@@ -1,13 +1,11 @@
 #!lua flags=no-writes
--- The last archived id, then the log's events with these ids, as id, type, json, id, type, json, …
+-- For each id: its event's type, a line break and its JSON; else 1 if it is old enough to be archived, or 0.
 local log, archive = KEYS[1], KEYS[2]
+local through = redis.call('HGET', archive, 'through')
 
-local found = {redis.call('HGET', archive, 'through') or '0-0'}
-for _, id in ipairs(ARGV) do
+local found = {}
+for index, id in ipairs(ARGV) do
   local entry = redis.call('XRANGE', log, id, id)[1]
-  if entry then
-    local last = #found
-    found[last + 1], found[last + 2], found[last + 3] = id, entry[2][2], entry[2][4]
-  end
+  found[index] = entry and entry[2][2] .. '\n' .. entry[2][4] or through and not is_after(id, through) and 1 or 0
 end
 return found

@@ -42,7 +42,7 @@ async def waiting(bus):
 @pytest.fixture
 async def bus(monkeypatch):
     # fakeredis does not know the line of flags that a script may start with.
-    for module in ("commit", "log", "queue"):
+    for module in ("commit", "log", "queue", "records"):
         monkeypatch.setattr(f"bus.{module}.lua", lambda *names: lua(*names).replace("#!", "--", 1))
     async with FakeAsyncRedis(decode_responses=True, protocol=2) as redis:
         bus = Bus(redis, redis, WIRING, VIEWS)

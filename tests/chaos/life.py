@@ -13,7 +13,7 @@ from services.cli import host, site
 from services.cli.main import main
 
 SABOTAGES = {
-    "guard": ("return call('XDEL', queue, id) == 1", "call('XDEL', queue, id) return true"),
+    "guard": ("call('XDEL', queue, id) == 1", "call('XDEL', queue, id) >= 0"),
     "dedupe": ("first = call('GET', key)", "first = nil"),
 }
 """Changes to the commit's script that the checker must notice."""

@@ -14,7 +14,7 @@ from pydantic_core import from_json, to_json
 from bus import replay
 from bus.archive import files
 from bus.archive.catalog import Catalog
-from bus.codec import NewerFormat
+from bus.codec import NewerFormat, Stored
 from bus.connection import lua
 from bus.core import Bus
 from bus.log import PAGE
@@ -47,6 +47,8 @@ class Manifest(BaseModel, frozen=True):
     work: _FileName
     spilled: list[str]
     """The tables that had records in the archive."""
+    damaged: list[str] = []
+    """The ids of the events that were already unreadable in the log. They are kept as they are."""
 
 
 class Restored(BaseModel, frozen=True):
@@ -85,11 +87,10 @@ def verify(folder: Path) -> Manifest:
     """Checks every checksum, and that the events are all there, in order."""
     manifest = _manifest(folder)
     count, last = 0, START
-    for name in (*manifest.archive, manifest.log):
-        for stored in map(files.stored_in, _lines(folder / name)):
-            if position(stored.id) <= position(last):
-                raise files.Damaged(folder / MANIFEST)
-            count, last = count + 1, stored.id
+    for stored in _events(folder, *manifest.archive, manifest.log):
+        if position(stored.id) <= position(last):
+            raise files.Damaged(folder / MANIFEST)
+        count, last = count + 1, stored.id
     files.check(folder / manifest.work)
     if (count, last) != (manifest.events, manifest.last):
         raise files.Damaged(folder / MANIFEST)
@@ -102,7 +103,7 @@ async def restore(bus: Bus, folder: Path) -> Manifest:
     await _claim(bus)
     async with bus.archive.held():
         catalog = await _restore_archive(bus, folder, manifest) if manifest.archive else None
-        events = map(files.stored_in, _lines(folder / manifest.log))
+        events = _events(folder, manifest.log)
         await _send(bus, (["XADD", "log", each.id, "type", each.type, "json", each.json] for each in events))
         await replay.rebuild_held(bus, catalog)
         await _send(bus, map(from_json, _lines(folder / manifest.work)))
@@ -142,13 +143,15 @@ async def _write(bus: Bus, catalog: Catalog | None, folder: Path) -> Manifest:
     for file in sealed:
         files.check(file)
         _copy(file, folder)
+    names = [file.name for file in sealed]
     return Manifest(
         format=FORMAT,
         events=count,
         last=last,
-        archive=[file.name for file in sealed],
+        archive=names,
         log=log_name,
         work=work_name,
+        damaged=[each.id for each in _events(folder, *names, log_name) if not replay.readable(bus, each)],
         spilled=[str(key).removeprefix(keys.views) for key in await bus.redis.hkeys(keys.spilled)],
     )
 
@@ -249,6 +252,10 @@ def _manifest(folder: Path) -> Manifest:
         ) from None
     except (ValueError, KeyError, TypeError):
         raise files.Damaged(folder / MANIFEST) from None
+
+
+def _events(folder: Path, *names: str) -> Iterator[Stored]:
+    return (files.stored_in(line) for name in names for line in _lines(folder / name))
 
 
 def _lines(file: Path) -> Iterable[str]:

@@ -9,11 +9,12 @@ from pydantic_core import to_json
 
 from bus.archive.access import require
 from bus.archive.catalog import Catalog, sortable
+from bus.codec import NewerFormat, Stored
 from bus.connection import Script, lua
 from bus.core import Bus
 from bus.log import PAGE, joined
 from bus.scratch import Progress, Scratch
-from schemas.envelope import START, position
+from schemas.envelope import START, AnyEvent, position
 from schemas.errors import FleetError
 
 _REBUILD_TRIES = 50
@@ -24,6 +25,8 @@ class Report:
     events: int
     differing: dict[str, list[str]]
     """The keys that disagree with the log, by the name of their view."""
+    damaged: tuple[str, ...] = ()
+    """The ids of the events that cannot be read, or that build on one. The views are made without them."""
 
 
 class _Fault(NamedTuple):
@@ -31,6 +34,16 @@ class _Fault(NamedTuple):
     field: str
     seen: str
     """What Redis held."""
+
+
+def readable(bus: Bus, stored: Stored) -> AnyEvent | None:
+    """None if it is damaged."""
+    try:
+        return bus.log.decode(stored)
+    except NewerFormat:
+        raise
+    except FleetError:
+        return None
 
 
 async def verify(bus: Bus, progress: Progress = lambda _: None) -> Report:
@@ -51,18 +64,18 @@ async def rebuild_held(bus: Bus, catalog: Catalog | None, progress: Progress = l
     """Rewrites the records that differ. One that changes meanwhile is left, and looked at again."""
     with closing(replay := _Replay(bus, catalog, progress)):
         await replay.suspect()
-        damaged = set[str]()
+        wrong = set[str]()
         if catalog:
-            damaged = {fault.key async for faults in replay.faults() for fault in faults}
+            wrong = {fault.key async for faults in replay.faults() for fault in faults}
             await replay.refill(catalog)
         for _ in range(_REBUILD_TRIES):
             is_sound = True
             async for faults in replay.faults():
                 await replay.repair(faults)
-                damaged.update(fault.key for fault in faults)
+                wrong.update(fault.key for fault in faults)
                 is_sound = False
             if is_sound:
-                return replay.report(damaged)
+                return replay.report(wrong)
     raise FleetError("The views change too fast to be rebuilt. Stop the workers and try again.", "conflict")
 
 
@@ -154,11 +167,11 @@ class _Replay:
         catalog.stamp = max(catalog.stamp, (await archive.extent()).stamp) + 1
         await archive.note(self._keys.archive, "HSET", "stamp", catalog.stamp)
 
-    def report(self, damaged: set[str]) -> Report:
+    def report(self, wrong: set[str]) -> Report:
         differing: dict[str, list[str]] = {}
-        for key in sorted(damaged):
+        for key in sorted(wrong):
             differing.setdefault(key.removeprefix(self._keys.views).partition(":")[0], []).append(key)
-        return Report(self._scratch.events, differing)
+        return Report(self._scratch.events, differing, tuple(self._scratch.damaged))
 
     async def _read_redis(self) -> None:
         redis, cursor = self._bus.redis, 0

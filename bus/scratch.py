@@ -1,9 +1,11 @@
 """The views as the log says they should be, in a temporary database, so that memory stays flat."""
 
 import sqlite3
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from bus.codec import NewerFormat, Stored
 from bus.core import Bus
 from bus.step import listings_of
 from bus.views import State, Table, Tally
@@ -28,24 +30,35 @@ class Scratch(State):
         self.position, self.events = START, 0
         self.kinds: dict[str, str] = {}
         """The Redis type of each table's key."""
-        self._listings: dict[str, list[str]] = {}
-        self._sums: dict[tuple[str, str], int] = {}
-        self._saved: set[Table[Any]] = set()
+        self.damaged: list[str] = []
+        """The ids of the events that cannot be read, or folded."""
+        # By name, since a table's own hash is a call into Python.
+        self._tables: dict[str, Table[Any]] = {}
+        self._read: dict[tuple[str, str], Any] = {}
+        self._written: dict[tuple[str, str], Any] = {}
+        self._sums = defaultdict[tuple[str, str], int](int)
+        self._listings = defaultdict[str, list[str]](list)
+        self._saved: set[str] = set()
         self.db = sqlite3.connect("")
-        self.db.executescript(f"CREATE TABLE expected {_CELLS}; CREATE TABLE found {_CELLS};")
+        self.db.executescript(
+            f"PRAGMA journal_mode = OFF; CREATE TABLE expected {_CELLS}; CREATE TABLE found {_CELLS};"
+        )
 
     def get(self, table: Table[R], key: str) -> R | None:
-        cell = (table, key)
-        record: R | None = self.changes.get(cell, _ABSENT)
-        if record is _ABSENT and (record := self.records.get(cell, _ABSENT)) is _ABSENT:
-            stored = self.value(self._bus.keys.view(table.name), key) if table in self._saved else ""
-            record = self.records[cell] = table.parse(stored or None)
+        cell = (table.name, key)
+        record: R | None = self._written.get(cell, _ABSENT)
+        if record is _ABSENT and (record := self._read.get(cell, _ABSENT)) is _ABSENT:
+            stored = self.value(self._bus.keys.view(table.name), key) if table.name in self._saved else ""
+            record = self._read[cell] = table.parse(stored or None)
         return record
+
+    def put(self, table: Table[R], key: str, record: R | None) -> None:
+        self._tables[table.name] = table
+        self._written[table.name, key] = record
 
     def add(self, tally: Tally, key: str, amount: int) -> None:
         """No fold reads a count, so the additions are summed apart."""
-        cell = (tally.name, key)
-        self._sums[cell] = self._sums.get(cell, 0) + amount
+        self._sums[tally.name, key] += amount
 
     def value(self, key: str, field: str) -> str:
         row = self.db.execute(
@@ -54,15 +67,9 @@ class Scratch(State):
         return str(row[0]) if row else ""
 
     async def advance(self, until: str = "+") -> None:
-        bus = self._bus
-        decode, fold, unsaved = bus.log.decode, bus.fold, 0
-        async for page in bus.log.scan(self.position, until):
-            listed = self._listings.setdefault
-            for stored in page:
-                event = decode(stored)
-                fold(self, event)
-                for listing in listings_of(event, bus.wiring):
-                    listed(listing, []).append(event.id)
+        unsaved = 0
+        async for page in self._bus.log.scan(self.position, until):
+            self._fold(page)
             self.position, self.events = page[-1].id, self.events + len(page)
             self._progress(self.events)
             unsaved += len(page)
@@ -71,28 +78,43 @@ class Scratch(State):
                 unsaved = 0
         self._save()
 
+    def _fold(self, page: list[Stored]) -> None:
+        decode, fold, wiring = self._bus.log.decode, self._bus.fold, self._bus.wiring
+        for stored in page:
+            try:
+                event = decode(stored)
+                for listing in listings_of(event, wiring):
+                    self._listings[listing].append(stored.id)
+                fold(self, event)
+            except (NewerFormat, sqlite3.Error, MemoryError):
+                raise
+            except Exception:
+                # One bad event, and those that build on it, must not stop a restore or an erasure.
+                self.damaged.append(stored.id)
+
     def _save(self) -> None:
-        view, kept, dropped = self._bus.keys.view, [], []
-        for (table, field), record in self.changes.items():
-            self.kinds[key := view(table.name)] = table.redis_type
+        views, kept, dropped = self._bus.keys.views, [], []
+        for (name, field), record in self._written.items():
             if record is not None:
-                self._saved.add(table)
-                kept.append((key, field, table.redis_type, table.dump(record)))
-            elif table in self._saved:
-                dropped.append((key, field))
-        self.kinds |= {view(name): Tally.redis_type for name, _ in self._sums}
+                table = self._tables[name]
+                kept.append((views + name, field, table.redis_type, table.dump(record)))
+            elif name in self._saved:
+                dropped.append((views + name, field))
+        self._saved.update(name for (name, _), record in self._written.items() if record is not None)
+        self.kinds |= {views + name: table.redis_type for name, table in self._tables.items()}
+        self.kinds |= {views + name: Tally.redis_type for name, _ in self._sums}
         with self.db:
             self.db.executemany(
                 """INSERT INTO expected VALUES (?, ?, 'hash', ?)
                 ON CONFLICT (key, field) DO UPDATE SET value = value + excluded.value""",
-                ((view(name), field, amount) for (name, field), amount in self._sums.items()),
+                ((views + name, field, amount) for (name, field), amount in self._sums.items()),
             )
             self.db.executemany("REPLACE INTO expected VALUES (?, ?, ?, ?)", sorted(kept))
             self.db.executemany("DELETE FROM expected WHERE key = ? AND field = ?", dropped)
             self.db.executemany(
                 """INSERT INTO expected VALUES (?, '', 'list', ?)
                 ON CONFLICT (key, field) DO UPDATE SET value = value || ' ' || excluded.value""",
-                ((view(name), " ".join(ids)) for name, ids in sorted(self._listings.items())),
+                ((views + name, " ".join(self._listings[name])) for name in sorted(self._listings)),
             )
-        for each in (self.changes, self.records, self._listings, self._sums):
+        for each in (self._tables, self._read, self._written, self._sums, self._listings):
             each.clear()

@@ -4,7 +4,8 @@ Many workers fold into these, so each write is an addition, or needs no look at 
 """
 
 import re
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
+from functools import lru_cache
 from typing import Any, Literal
 
 from bus.dead_letters import letter_id
@@ -15,6 +16,7 @@ from schemas.events.groups import DiscussionRequested
 from schemas.events.jobs import RUN_TRAIL
 from schemas.events.operations import LetterSettled, WorkFailed
 from schemas.events.turns import TurnRequested, agent_in, conversation_in, is_unattended
+from services.views.access import is_agent
 from services.views.handoffs import HANDOFFS
 
 Period = Literal["day", "week"]
@@ -24,22 +26,25 @@ DEAD_LETTERS = Index("adoption:dead-letters")
 
 _WORD = re.compile(r"\w{2,40}")
 _WORDS_KEPT = 16
+_EPOCH, _DAY_MS = date(1970, 1, 1).toordinal(), 24 * 3600 * 1000
 
 
 def day_at(milliseconds: int) -> date:
     """In UTC: the company's time zone may change, and a replay must count the same."""
-    return datetime.fromtimestamp(milliseconds / 1000, UTC).date()
+    return date.fromordinal(_EPOCH + milliseconds // _DAY_MS)
 
 
 def start_of(period: Period, day: date) -> date:
     return day - timedelta(day.weekday()) if period == "week" else day
 
 
+@lru_cache(1024)
 def counts(day: date, person: str = "") -> Tally:
     """By `DEPARTMENT|MEASURE`: everyone's, or one person's share, so that admins can be left out."""
     return Tally(f"adoption:counts:{day}:{person}")
 
 
+@lru_cache(1024)
 def people(period: Period, day: date, department: str) -> Tally:
     return Tally(f"adoption:people:{period}:{start_of(period, day)}:{department}")
 
@@ -147,7 +152,7 @@ def _count_handoff(state: State, event: Event[handoffs.HandoffEvent]) -> None:
         handoff = state.get(HANDOFFS, data.handoff)
         assert handoff
         person, opened, asked_in = handoff.requester, handoff.opened_at, handoff.asked_in
-    if not _is_real(person, event.trail) or is_unattended(conversation_in(asked_in or "")):
+    if not _is_real(person, event.trail) or (asked_in and is_unattended(conversation_in(asked_in))):
         return
     day = day_at(opened)
     match data:
@@ -168,7 +173,7 @@ def _count_handoff(state: State, event: Event[handoffs.HandoffEvent]) -> None:
 
 
 def _is_real(person: str, trail: str) -> bool:
-    return not (person.startswith(("agent:", "worker:")) or trail.startswith(f"{RUN_TRAIL}-"))
+    return not (is_agent(person) or person.startswith("worker:") or trail.startswith(f"{RUN_TRAIL}-"))
 
 
 def _request(state: State, day: date, person: str, department: str) -> None:

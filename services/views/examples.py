@@ -7,6 +7,7 @@ and verdict cannot race: the router has done with it before the one handoff writ
 import re
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 from typing import Any, Literal
 
 from bus.views import Cell, Index, State, Table, Tally, View
@@ -77,7 +78,7 @@ class Routed:
 
     @property
     def measures(self) -> list[str]:
-        is_right = self.verdict == Verdict(self.guess.department)
+        is_right = self.verdict and self.verdict.owns and self.verdict.department == self.guess.department
         facts = {"requests": True, "sure": self.guess.sure, "decided": self.verdict, "right": is_right}
         return [measure for measure, holds in facts.items() if holds]
 
@@ -115,6 +116,7 @@ def id_of(source: str) -> str:
     return short_id("E", source, 12)
 
 
+@lru_cache(1024)
 def outcomes(day: date, person: str = "") -> Tally:
     """Everyone's requests of that day, or one person's, by `DEPARTMENT|MEASURE`."""
     return Tally(f"examples:outcomes:{day}:{person}")
@@ -137,9 +139,9 @@ def find_routed(state: State, key: str) -> Routed | None:
 
 def guessed(state: State, guess: Guess) -> None:
     routed = Routed(guess, None)
-    _refile(state, find_routed(state, routed.id), routed)
-    state.put(GUESSES, routed.id, guess)
-    state.put(GUESSED_AT, routed.id, routed.at)
+    _refile(state, find_routed(state, key := routed.id), routed)
+    state.put(GUESSES, key, guess)
+    state.put(GUESSED_AT, key, routed.at)
 
 
 def picked(state: State, person: str, request: tuple[str, ...], department: str) -> None:
@@ -209,13 +211,14 @@ def _decided(state: State, event: Event[HandoffEvent]) -> None:
 
 
 def _confirm(state: State, example: Example) -> None:
-    _judge(state, id_of(example.text_in[0]), Verdict(example.department))
-    _put(state, id_of(example.text_in[0]), example)
+    example_id = id_of(example.text_in[0])
+    _judge(state, example_id, Verdict(example.department))
+    _put(state, example_id, example)
 
 
 def _judge(state: State, key: str, verdict: Verdict | None) -> None:
     # A handoff that was opened by name has no guess to judge.
-    if before := find_routed(state, key):
+    if (before := find_routed(state, key)) and before.verdict != verdict:
         _refile(state, before, Routed(before.guess, verdict))
         state.put(VERDICTS, key, verdict)
 
@@ -228,9 +231,11 @@ def _refile(state: State, before: Routed | None, after: Routed) -> None:
 
 def _count(state: State, routed: Routed, change: int) -> None:
     requester, department = routed.guess.requester, routed.department
+    day, fields = day_at(routed.at), [f"{department}|{measure}" for measure in routed.measures]
     for person in {"", requester}:
-        for measure in routed.measures:
-            state.add(outcomes(day_at(routed.at), person), f"{department}|{measure}", change)
+        tally = outcomes(day, person)
+        for field in fields:
+            state.add(tally, field, change)
     for scope in ("all", f"by:{requester}", f"to:{department}") if routed.is_unowned else ():
         state.put(unowned(scope), routed.id, routed.at if change > 0 else None)
 

@@ -9,6 +9,7 @@ from schemas.envelope import position
 from schemas.errors import FleetError
 from services.cli.embedded import redis_for_a_while
 from services.cli.records import erasure
+from services.cli.records.damage import warn_of
 from services.cli.site import Site
 from services.cli.terminal import Json, command, show
 from services.desk.caller import iso
@@ -44,4 +45,7 @@ async def restore(
 def _show(manifest: backups.Manifest, folder: Path, as_json: bool, opening: str) -> None:
     time = iso(position(manifest.last)[0])
     facts = {"folder": str(folder), "events": manifest.events, "last": manifest.last, "time": time}
-    show(facts, as_json, f"{opening} {manifest.events:,} events, up to {time}.")
+    warn_of(manifest.damaged)
+    show(
+        facts | {"damaged": manifest.damaged}, as_json, f"{opening} {manifest.events:,} events, up to {time}."
+    )

@@ -9,6 +9,7 @@ from schemas.charter import OPERATOR
 from schemas.errors import FleetError
 from services.cli import tree
 from services.cli.embedded import redis_for_a_while
+from services.cli.records.damage import warn_of
 from services.cli.site import Site, calling_as
 from services.cli.terminal import As, Json, command, progress, say, show
 from services.desk import trails
@@ -86,7 +87,9 @@ async def replay(
     ]
     agrees = rebuild or not report.differing
     lines += [f"The views agree with the log's {report.events:,} events."] if agrees else []
-    show({"ok": agrees, "events": report.events, "views": report.differing}, as_json, "\n".join(lines))
+    warn_of(report.damaged)
+    facts = {"ok": agrees, "events": report.events, "views": report.differing, "damaged": report.damaged}
+    show(facts, as_json, "\n".join(lines))
     if not agrees:
         raise FleetError(
             f"The log disagrees with: {', '.join(report.differing)}. Run: fleetbus replay --rebuild"

@@ -2,10 +2,11 @@
 
 import re
 
-from pydantic_core import from_json
-
 from bus.codec import Stored
 from bus.core import Bus
+from bus.replay import readable
+from bus.step import trail_listing
+from schemas.envelope import AnyEvent
 from schemas.events.chat import BackgroundRead, MessageHeard, PairingApproved, PairingRequested
 from schemas.events.messages import MessageReceived
 from schemas.events.operations import CharterSubmitted
@@ -17,9 +18,15 @@ _FILE = re.compile(r"\[The file .*\n((?s:.*))\n\[End of the file]")
 _LINE = re.compile(r'^(?:\[unverified] )?(.+?)(?: \(guest\))?: (".*")$', re.MULTILINE)
 
 
+async def effects_of(bus: Bus, cause: Stored) -> list[AnyEvent]:
+    """The readable events that it caused in its own trail."""
+    trail = await bus.log.stored(await bus.log.ids(trail_listing(bus.log.decode(cause).trail)))
+    return [event for each in trail if (event := readable(bus, each)) and event.cause == cause.id]
+
+
 async def add_files(bus: Bus, plan: Plan, message: Stored) -> None:
-    for event in await bus.log.trail(from_json(message.json)["trail"]):
-        if event.cause == message.id and isinstance(event.data, BackgroundRead):
+    for event in await effects_of(bus, message):
+        if isinstance(event.data, BackgroundRead):
             plan.look_for(_FILE.findall(event.data.text), event.id)
 
 
@@ -31,10 +38,10 @@ class Traces:
         self._names = {person}
         self._backgrounds: list[str] = []
 
-    def note(self, stored: Stored) -> None:
-        if stored.type == BackgroundRead.type:
-            self._backgrounds.append(stored.id)
-        elif self._person in stored.json and (name := self._name_in(stored)):
+    def note(self, event: AnyEvent) -> None:
+        if isinstance(event.data, BackgroundRead):
+            self._backgrounds.append(event.id)
+        elif name := self._name_in(event):
             self._names.add(plain_name(name))
 
     async def add_backgrounds(self) -> None:
@@ -54,15 +61,14 @@ class Traces:
                 plan.conversations.add(heard.data.conversation)
                 plan.look_for((words[1:-1].replace('\\"', '"') for words in said), event_id)
 
-    def _name_in(self, stored: Stored) -> str | None:
-        event = self._bus.log.decode(stored)
+    def _name_in(self, event: AnyEvent) -> str | None:
         match data := event.data:
             case CharterSubmitted(charter={"people": dict(people)}):
                 return (people.get(self._person) or {}).get("name")
             case PairingRequested() | PairingApproved() if data.guest == self._person:
-                self._plan.sources[stored.id] = False
+                self._plan.sources[event.id] = False
                 return data.name
             case MessageReceived(posted=posted) if posted and event.actor == self._person:
-                self._plan.look_for(filter(None, [posted.guest_name]), stored.id)
+                self._plan.look_for(filter(None, [posted.guest_name]), event.id)
                 return posted.guest_name
         return None

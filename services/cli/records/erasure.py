@@ -1,11 +1,11 @@
 """Erases a message or a person. The plan is saved first, so an erasure that is cut short gets finished."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from bus import replay, rewriting
 from bus.archive import files
@@ -14,7 +14,7 @@ from bus.archive.moving import finish_moving
 from bus.codec import Stored
 from bus.core import Bus
 from bus.step import trail_listing
-from schemas.envelope import Body, Event
+from schemas.envelope import START, AnyEvent, Body, Event
 from schemas.errors import FleetError
 from schemas.events.chat import MessageHeard
 from schemas.events.examples import ExamplesForgotten
@@ -63,11 +63,10 @@ async def of_message(caller: Caller, name: str, words: Sequence[str] = ()) -> Pl
         raise FleetError(f"Event {sources[0].id} ({sources[0].type}) holds no text that can be erased.")
     # What others had written before is common knowledge, such as a product's name.
     pattern = pattern_of(plan.secrets)
-    async for page in bus.log.scan(until=sources[0].id):
-        for stored in page if plan.secrets else ():
-            if pattern.search(stored.json) and (event := from_json(stored.json))["person"] not in plan.people:
-                known = " ".join(prose_in(event)).casefold()
-                plan.secrets = {word for word in plan.secrets if word.casefold() not in known}
+    async for stored, event in _readable(bus, until=sources[0].id if plan.secrets else START):
+        if event.person not in plan.people and pattern.search(stored.json):
+            known = " ".join(prose_in(from_json(stored.json))).casefold()
+            plan.secrets = {word for word in plan.secrets if word.casefold() not in known}
     plan.secrets |= {word.strip() for word in words}
     return plan
 
@@ -76,12 +75,11 @@ async def of_person(caller: Caller, name: str) -> Plan:
     """They need not be in the charter any more."""
     person = name.strip().lower() if "@" not in name else name.strip()
     plan = Plan(id=secrets.token_hex(8), actor=caller.actor, person=person)
-    mark, traces = f'"actor":{to_json(person).decode()}', chats.Traces(caller.bus, plan, person)
-    async for page in caller.bus.log.scan():
-        for stored in page:
-            if mark in stored.json and from_json(stored.json)["actor"] == person:
-                plan.add(stored)
-            traces.note(stored)
+    traces = chats.Traces(caller.bus, plan, person)
+    async for stored, event in _readable(caller.bus):
+        if event.actor == person:
+            plan.add(stored)
+        traces.note(event)
     await traces.add_backgrounds()
     if ":" in person or not plan.sources:
         raise FleetError(f"The log holds nothing that a person '{name[:80]}' wrote.", "unknown")
@@ -205,17 +203,22 @@ async def _message(caller: Caller, name: str) -> list[Stored]:
     if not (found := await log.stored(ids)):
         advice = "Find its event's id with `fleetbus trail` or `fleetbus events`"
         raise FleetError(f"There is no message '{name[:80]}'. {advice}.", "unknown")
-    while cause := (first := from_json(found[0].json))["cause"]:
+    while cause := (first := log.decode(found[0])).cause:
         earlier = await log.stored([cause])
-        if not (earlier and _is_copy(found[0], earlier[0])):
+        if not (earlier and replay.readable(caller.bus, earlier[0]) and _is_copy(found[0], earlier[0])):
             break
         found = earlier + found
     copies = [
-        event.id
-        for event in await log.trail(first["trail"])
-        if event.cause == found[0].id and event.actor == first["actor"]
+        event.id for event in await chats.effects_of(caller.bus, found[0]) if event.actor == first.actor
     ]
     return found + await log.stored(copies)
+
+
+async def _readable(bus: Bus, until: str = "+") -> AsyncIterator[tuple[Stored, AnyEvent]]:
+    async for page in bus.log.scan(until=until):
+        for stored in page:
+            if event := replay.readable(bus, stored):
+                yield stored, event
 
 
 def _is_copy(stored: Stored, cause: Stored) -> bool:

@@ -12,10 +12,10 @@ from pydantic_core import from_json, to_json
 
 from bus.codec import Stored
 from bus.core import Bus
+from bus.replay import readable
 from bus.step import listings_of
 from schemas import limits
 from schemas.envelope import position
-from schemas.errors import FleetError
 from schemas.events.examples import ExamplesTaught
 from schemas.events.jobs import RUN_TRAIL
 from schemas.events.turns import conversation_in
@@ -108,6 +108,8 @@ class Redaction:
     def __call__(self, stored: Stored) -> Stored:
         if stored.type.startswith(_SETTINGS):
             return stored
+        if not readable(self._bus, stored):
+            return self._damaged(stored)
         event = from_json(stored.json)
         leaves = list(_leaves(event["data"]))
         is_emptied, unquote = self._follows(stored.id, event), self._unquoter(stored.id, event, leaves)
@@ -123,6 +125,15 @@ class Redaction:
         # A provider's signed reasoning may hold the text in a form that only it can read.
         edits += [(leaf, ERASED) for leaf in leaves if leaf[2] == "opaque"]
         return self._edited(stored, event, edits)
+
+    def _damaged(self, stored: Stored) -> Stored:
+        """Its fields cannot be told apart, so with any sign of the text or the person, all of it goes."""
+        raw, person = stored.json, self._plan.person
+        is_quoting = self._secrets.search(raw) or any(self._quoted(raw, self._lengths, ""))
+        if not (is_quoting or (person and to_json(person).decode() in raw)):
+            return stored
+        self.emptied.add(stored.id)
+        return stored._replace(json=ERASED)
 
     def _is_copy(self, text: str) -> bool:
         phrases = set(_phrases(text))
@@ -201,9 +212,7 @@ class Redaction:
 
     def _shape(self, stored: Stored) -> object:
         wiring = self._bus.wiring
-        try:
-            event = self._bus.log.decode(stored)
-        except FleetError:
+        if not (event := readable(self._bus, stored)):
             return object()
         return list(listings_of(event, wiring)), list(wiring.recipients[type(event.data)](event.data))
 

@@ -175,3 +175,12 @@ async def test_a_manifest_must_agree_with_its_files(saved, change, error):
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
     with pytest.raises(error):
         backup.verify(saved[0])
+
+
+async def test_no_backup_is_made_that_this_release_could_not_restore(bus, tmp_path):
+    await bus.redis.xadd(bus.keys.log, {"type": "never.heard_of", "json": "{}"})
+
+    with pytest.raises(NewerFormat):
+        await backup.back_up(bus, tmp_path / "backup")
+
+    assert not (tmp_path / "backup").exists()

@@ -58,6 +58,8 @@ class Traces:
                 (heard,) = await log.get([event.cause])
                 assert isinstance(heard.data, MessageHeard)
                 plan.sources[event_id] = False
+                if any(quote.name.casefold() in names for quote in heard.data.quotes):
+                    plan.sources[heard.id] = False
                 plan.conversations.add(heard.data.conversation)
                 plan.look_for((words[1:-1].replace('\\"', '"') for words in said), event_id)
 

@@ -5,7 +5,7 @@ from tests.support.searching import keys_with
 
 
 @pytest.mark.parametrize("platform_name", ["rocketchat"])
-@pytest.mark.parametrize("whose", ["nina", "the message"])
+@pytest.mark.parametrize("whose", ["olga", "nina", "the message"])
 async def test_quoted_words_can_be_erased(start, office, server, shared_redis, whose):
     fleet = await start()
     said = server.say(office.general, office.olga, "Off with measles, use Olga9hunter")

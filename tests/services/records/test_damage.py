@@ -3,7 +3,6 @@ from contextlib import aclosing
 import pytest
 
 from bus import backup, replay, rewriting
-from bus.codec import NewerFormat
 from services.cli.host import WORKERS
 from services.cli.records import erasure
 from services.cli.records.keeper import archive_older
@@ -63,12 +62,3 @@ async def test_erasure_reaches_into_a_damaged_event(fleet, shared_redis, how, wh
 
     assert keys_with("Zx9hunter2", shared_redis.client) == []
     assert "Another matter" in (await fleet.bus.log.stored([unrelated.id]))[0].json
-
-
-async def test_no_backup_is_made_that_this_release_could_not_restore(bus, tmp_path):
-    await bus.redis.xadd(bus.keys.log, {"type": "never.heard_of", "json": "{}"})
-
-    with pytest.raises(NewerFormat):
-        await backup.back_up(bus, tmp_path / "backup")
-
-    assert not (tmp_path / "backup").exists()

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from bus.views import Index
 from schemas import limits
 from schemas.errors import FleetError
 from schemas.events.tools import ApprovalOpened
@@ -13,17 +12,14 @@ from services.views.adoption import approvals
 from services.views.dialogues import APPROVALS
 
 
-def indexes(caller: Caller) -> list[Index]:
-    mine = [agent for agent in caller.charter.agents if answers_for(caller, agent)]
-    return [approvals(f"by:{caller.actor}"), *(approvals(f"to:{agent}") for agent in mine)]
-
-
 def answers_for(caller: Caller, agent: str) -> bool:
     return caller.charter.is_member(caller.person, caller.charter.profile_of(agent))
 
 
 async def waiting(caller: Caller, limit: int = limits.PAGE_SIZE) -> list[dict[str, Any]]:
-    found = await lookup.newest(caller.bus, APPROVALS, indexes(caller), limit)
+    mine = [agent for agent in caller.charter.agents if answers_for(caller, agent)]
+    indexes = [approvals(f"by:{caller.actor}"), *(approvals(f"to:{agent}") for agent in mine)]
+    found = await lookup.first(caller.bus, APPROVALS, indexes, limit, newest=True)
     return [_described(caller, approval) for approval in found]
 
 

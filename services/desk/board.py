@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bus.views import Index
 from schemas.events.handoffs import OPEN, STATUSES, Status, Verb, handoff_id
-from services.desk import handoffs
+from services.desk import handoffs, lookup
 from services.desk.caller import Caller
 from services.views.adoption import UNFINISHED, titled, words_in
 from services.views.handoffs import Handoff
@@ -56,7 +55,7 @@ async def search(
     """Newest first: those with this id, or with all of these words in their title and ticket."""
     words, statuses = words_in(text), statuses or STATUSES
     if words:
-        _, rarest = min(zip(await _sizes_in_redis(caller, [*map(titled, words)]), words, strict=True))
+        _, rarest = min(zip(await lookup.sizes(caller.bus, [*map(titled, words)]), words, strict=True))
         sources = [titled(rarest)]
     else:
         sources = handoffs.indexes(caller, department, statuses)
@@ -81,14 +80,6 @@ async def search(
 async def cards(caller: Caller, found: Sequence[Handoff]) -> list[Card]:
     context = await handoffs.contexts(caller, found)
     return [Card(each, context[each.id], _verbs(caller, each)) for each in found]
-
-
-async def _sizes_in_redis(caller: Caller, indexes: Sequence[Index]) -> list[int]:
-    """Enough to choose between them, and quicker than counting what has been archived."""
-    pipeline = caller.bus.redis.pipeline(transaction=False)
-    for each in indexes:
-        pipeline.zcard(caller.bus.keys.view(each.name))
-    return await pipeline.execute()
 
 
 def _verbs(caller: Caller, handoff: Handoff) -> tuple[Verb, ...]:

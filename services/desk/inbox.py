@@ -9,7 +9,6 @@ from schemas.events.chat import PairingRequested
 from services.desk import approvals, board, lookup, pairing
 from services.desk.board import SHOWN, Card
 from services.desk.caller import Caller
-from services.views.guests import PENDING
 from services.views.handoffs import HANDOFFS, index
 
 
@@ -27,27 +26,22 @@ class Inbox:
 
 async def read(caller: Caller) -> Inbox:
     cards = {kind: await _oldest(caller, indexes) for kind, indexes in _waiting(caller).items()}
-    return Inbox(cards, await approvals.waiting(caller, SHOWN), await strangers(caller))
+    return Inbox(cards, await approvals.waiting(caller, SHOWN), await _strangers(caller))
 
 
 async def size(caller: Caller) -> int:
-    counts = await caller.bus.records.sizes(
-        [each for indexes in _waiting(caller).values() for each in indexes]
-    )
-    tools = await caller.bus.highest(approvals.indexes(caller), None, SHOWN)
-    return sum(counts) + len(tools) + len(await strangers(caller))
-
-
-async def strangers(caller: Caller) -> list[PairingRequested]:
-    """Those who ask to be let in, for an admin. Only `limits.PAIRINGS` can wait at once."""
-    pending = await caller.bus.all(PENDING) if caller.admin else {}
-    return sorted(pending.values(), key=lambda request: request.expires)
+    counts = await lookup.sizes(caller.bus, [each for kind in _waiting(caller).values() for each in kind])
+    return sum(counts) + len(await approvals.waiting(caller, SHOWN)) + len(await _strangers(caller))
 
 
 async def let_in(caller: Caller, code: str) -> dict[str, Any]:
     if not caller.admin:
         raise FleetError("Only an admin may let someone in.", "forbidden")
     return await pairing.approve(caller, code)
+
+
+async def _strangers(caller: Caller) -> list[PairingRequested]:
+    return await pairing.pending(caller) if caller.admin else []
 
 
 def _waiting(caller: Caller) -> dict[str, list[Index]]:
@@ -62,5 +56,5 @@ def _waiting(caller: Caller) -> dict[str, list[Index]]:
 
 
 async def _oldest(caller: Caller, indexes: list[Index]) -> list[Card]:
-    found = await lookup.oldest(caller.bus, HANDOFFS, indexes, SHOWN)
+    found = await lookup.first(caller.bus, HANDOFFS, indexes, SHOWN, newest=False)
     return await board.cards(caller, [*filter(caller.sees, found)])

@@ -50,7 +50,7 @@ async def every(caller: Caller, limit: int) -> list[dict[str, Any]]:
 
 
 async def owned_by(bus: Bus, owner: str, limit: int) -> list[Job]:
-    return await lookup.newest(bus, JOBS, [jobs_of(owner)], limit)
+    return await lookup.first(bus, JOBS, [jobs_of(owner)], limit, newest=True)
 
 
 def destination(charter: Charter, name: str) -> str | None:

@@ -18,7 +18,7 @@ async def newest(caller: Caller) -> dict[str, Any]:
     bus = caller.bus
     letters = [
         {"id": dead_letters.letter_id(each), "time": iso(position(each.event)[0]), **each.model_dump()}
-        for each in await lookup.newest(bus, LETTERS, [DEAD_LETTERS], SHOWN)
+        for each in await lookup.first(bus, LETTERS, [DEAD_LETTERS], SHOWN, newest=True)
     ]
     return {"letters": letters, "total": await bus.redis.hlen(bus.keys.view(LETTERS.name))}
 

@@ -3,9 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import compress
 from typing import Any
 
 from schemas.wiring import agent_queue
+from services.desk import lookup
 from services.desk.caller import Caller
 from services.views.adoption import UNFINISHED, day_at, flows, overdue
 from services.views.handoffs import index
@@ -50,12 +52,8 @@ async def read(caller: Caller) -> Organisation:
 
 async def agents_online(caller: Caller) -> list[str]:
     bus, charter, now = caller.bus, caller.charter, await caller.bus.now()
-    pipeline = bus.redis.pipeline(transaction=False)
-    for agent in charter.agents:
-        pipeline.zcount(bus.keys.replicas(agent_queue(charter.profile_of(agent))), now, "+inf")
-    return [
-        agent for agent, replicas in zip(charter.agents, await pipeline.execute(), strict=True) if replicas
-    ]
+    keys = (bus.keys.replicas(agent_queue(charter.profile_of(agent))) for agent in charter.agents)
+    return list(compress(charter.agents, await lookup.each(bus, "ZCOUNT", keys, now, "+inf")))
 
 
 async def note_presence(caller: Caller) -> None:
@@ -75,7 +73,7 @@ async def _loads(caller: Caller, names: list[str]) -> dict[str, Load]:
     indexes = [
         each for name in names for each in (*(index(f"to:{name}", s) for s in UNFINISHED), overdue(name))
     ]
-    counted = iter(await caller.bus.records.sizes(indexes))
+    counted = iter(await lookup.sizes(caller.bus, indexes))
     return {
         name: Load(blocked, blocked + ready + running, late)
         for name, blocked, ready, running, late in zip(names, *[counted] * 4, strict=True)
@@ -84,11 +82,10 @@ async def _loads(caller: Caller, names: list[str]) -> dict[str, Load]:
 
 async def _flows(caller: Caller, mine: list[str]) -> list[Flow]:
     today, total = day_at(await caller.bus.now()), Counter[str]()
-    pipeline = caller.bus.redis.pipeline(transaction=False)
-    for back in range(FLOW_DAYS):
-        pipeline.hgetall(caller.bus.keys.view(flows(today - timedelta(back)).name))
-    for tally in await pipeline.execute():
-        total.update({path: int(count) for path, count in tally.items()})
+    for tally in await lookup.counts(
+        caller.bus, (flows(today - timedelta(back)) for back in range(FLOW_DAYS))
+    ):
+        total.update(tally)
     known = {"", *caller.charter.departments}
     return [
         Flow(ends[0] or None, ends[1], count)

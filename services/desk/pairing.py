@@ -21,8 +21,8 @@ _LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
 
 async def offer(bus: Bus, platform: str, user: str, name: str, conversation: str, once: str) -> None:
     """Someone whose code is pending gets no other, and no answer."""
-    guest, pending = chat.guest(platform, user), await bus.all(PENDING)
-    if guest in pending or len(pending) >= limits.PAIRINGS:
+    guest, waiting = chat.guest(platform, user), await bus.all(PENDING)
+    if guest in waiting or len(waiting) >= limits.PAIRINGS:
         return
     code, expires = "".join(secrets.choice(_LETTERS) for _ in range(8)), await bus.now() + limits.PAIRING_MS
     text = f"I do not know you yet. Within an hour, ask an admin to run: `fleetbus pairing approve {code}`"
@@ -41,17 +41,17 @@ async def offer(bus: Bus, platform: str, user: str, name: str, conversation: str
 
 
 async def every(caller: Caller) -> list[dict[str, Any]]:
-    pending = [
+    asking = [
         {"id": each.guest, "name": each.name, "status": "pending", "code": each.code}
         | {"expires": iso(each.expires)}
-        for each in await _pending(caller)
+        for each in await pending(caller)
     ]
     paired = [_described(each, "approved") for each in (await caller.bus.all(PAIRED)).values()]
-    return [*pending, *sorted(paired, key=lambda each: each["id"])]
+    return [*asking, *sorted(paired, key=lambda each: each["id"])]
 
 
 async def approve(caller: Caller, code: str) -> dict[str, Any]:
-    request = next((each for each in await _pending(caller) if each.code == code.strip().upper()), None)
+    request = next((each for each in await pending(caller) if each.code == code.strip().upper()), None)
     if request is None:
         raise FleetError(
             "No such code is pending; it may have expired. See: fleetbus pairing list", "unknown"
@@ -79,7 +79,7 @@ async def revoke(caller: Caller, who: str) -> dict[str, Any]:
     return _described(found, "revoked")
 
 
-async def _pending(caller: Caller) -> list[chat.PairingRequested]:
+async def pending(caller: Caller) -> list[chat.PairingRequested]:
     # With no worker running, no timer fires.
     now, requests = await caller.bus.now(), (await caller.bus.all(PENDING)).values()
     return sorted((each for each in requests if each.expires > now), key=lambda each: each.expires)

@@ -15,6 +15,7 @@ from schemas.errors import FleetError
 from schemas.events.examples import ExamplesForgotten, ExamplesTaught, Taught
 from schemas.events.handoffs import HandoffRequested
 from schemas.events.messages import Said
+from services.desk import lookup
 from services.desk.caller import Caller, iso, new_trail
 from services.views.adoption import day_at
 from services.views.examples import (
@@ -132,16 +133,15 @@ async def accuracy(caller: Caller, days: int) -> list[dict[str, Any]]:
     """
     bus, today, mine = caller.bus, day_at(await caller.bus.now()), _names_of_mine(caller)
     dates = [today - timedelta(back) for back in reversed(range(days))]
-    pipeline = bus.redis.pipeline(transaction=False)
-    for day in dates:
-        pipeline.hgetall(bus.keys.view(outcomes(day).name))
-        pipeline.hgetall(bus.keys.view(outcomes(day, caller.actor).name))
-    tallies, rows = await pipeline.execute(), []
+    tallies = await lookup.counts(
+        bus, (outcomes(day, whose) for day in dates for whose in ("", caller.actor))
+    )
+    rows = []
     for day, everyones, own in zip(dates, tallies[::2], tallies[1::2], strict=True):
         counts = Counter[str]()
         for field, amount in everyones.items():
             department, _, measure = field.partition("|")
-            counts[measure] += int(amount if caller.admin or department in mine else own.get(field, 0))
+            counts[measure] += amount if caller.admin or department in mine else own.get(field, 0)
         if counts["requests"]:
             rows.append({"day": day, **_figures(counts)})
     return rows

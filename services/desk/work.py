@@ -105,7 +105,7 @@ class _Watch:
 
     async def _oldest(self, side: str, status: events.Status) -> list[Handoff]:
         filed = index(f"{side}:{self._department}", status)
-        return await lookup.oldest(self._caller.bus, HANDOFFS, [filed], LISTED)
+        return await lookup.first(self._caller.bus, HANDOFFS, [filed], LISTED, newest=False)
 
     async def _shown(self, side: str, status: events.Status) -> list[dict[str, Any]]:
         # One may have moved on, or out of sight, since the index was read.

@@ -1,13 +1,15 @@
 """How pages put figures, times and statuses into words."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
+
+from schemas.charter import Charter
 
 STATUSES = {
     "blocked": "Needs approval",
@@ -55,6 +57,16 @@ def relative(moment: int | str) -> str:
 
 def percent(share: float | None) -> str:
     return "—" if share is None else "<1%" if 0 < share < 0.01 else f"{share:.0%}"
+
+
+def options(charter: Charter, names: Iterable[str], chosen: str = "") -> Markup:
+    return Markup("".join(_option(name, charter.label(name), name == chosen.lower()) for name in names))
+
+
+@lru_cache(maxsize=4096)
+def _option(name: str, label: str, is_chosen: bool) -> str:
+    """An inbox lists every department on every card."""
+    return f'<option value="{escape(name)}"{" selected" * is_chosen}>{escape(label)}</option>'
 
 
 def sentence(text: str) -> str:

@@ -1,7 +1,7 @@
 """Health and metrics. Any process can serve these, with or without the API."""
 
+import asyncio
 import os
-from contextlib import suppress
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, disable_created_metrics, generate_latest
@@ -10,7 +10,6 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import REGISTRY, Collector
 from redis.exceptions import RedisError
 
-from bus.connection import ArchiveAway
 from schemas.charter import OPERATOR
 from schemas.errors import FleetError
 from services.desk.caller import Caller
@@ -49,11 +48,11 @@ async def metrics(request: web.Request) -> web.Response:
         operator = await Caller.of(bus, OPERATOR)
         found += await gauges.of_the_queues(operator)
         found += await gauges.of_the_handoffs(operator)
-        # Idle counts may have moved to the archive. If it is away, the figures above matter all the more.
-        with suppress(ArchiveAway):
-            found += await totals.read(operator)
-            found += await gauges.of_adoption(operator)
-    return web.Response(body=generate_latest(_Snapshot(found)), headers={"Content-Type": CONTENT_TYPE_LATEST})
+        found += await totals.read(operator)
+        found += await gauges.of_adoption(operator)
+    # A large fleet's text takes long to write, and this process carries chat too.
+    body = await asyncio.to_thread(generate_latest, _Snapshot(found))
+    return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
 
 class _Snapshot(Collector):

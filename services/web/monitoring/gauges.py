@@ -8,9 +8,9 @@ from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 
 from bus.core import Bus
 from bus.dead_letters import LETTERS
-from bus.views import Index
+from bus.views import Table
 from schemas.events.handoffs import OPEN
-from services.desk import status
+from services.desk import lookup, status
 from services.desk.caller import Caller
 from services.views import adoption
 from services.views.handoffs import index
@@ -58,20 +58,25 @@ async def of_the_handoffs(caller: Caller) -> list[Metric]:
 async def of_adoption(caller: Caller) -> list[Metric]:
     bus, departments = caller.bus, caller.charter.departments
     today = adoption.day_at(await bus.now())
-    people = [
-        ([name, period], len(await bus.all(adoption.people(period, today, name))))
+    people = {
+        (name, period): adoption.people(period, today, name)
         for name, period in product(departments, get_args(adoption.Period))
-    ]
+    }
     counts = await bus.all(adoption.counts(today))
     requests = [([name], counts.get(f"{name}|requests", 0)) for name in departments]
     return [
-        _gauge("active_people", "Distinct people in this UTC day or week.", ["department", "period"], people),
+        _gauge(
+            "active_people",
+            "Distinct people in this UTC day or week.",
+            ["department", "period"],
+            await _sizes(bus, people),
+        ),
         _gauge("requests_today", "People's requests in this UTC day.", ["department"], requests),
     ]
 
 
-async def _sizes(bus: Bus, indexes: Mapping[Any, Index]) -> Cells:
-    return zip(indexes, await bus.records.sizes(list(indexes.values())), strict=True)
+async def _sizes(bus: Bus, tables: Mapping[Any, Table[Any]]) -> Cells:
+    return zip(tables, await lookup.sizes(bus, list(tables.values())), strict=True)
 
 
 def _gauge(name: str, meaning: str, labels: Sequence[str], cells: Cells) -> Metric:

@@ -1,4 +1,4 @@
-"""Gathers what a model call needs from the views and the log."""
+"""Gathers what a model call needs from the views."""
 
 import asyncio
 import logging
@@ -10,12 +10,10 @@ from bus.core import Bus
 from bus.handlers import Retry
 from bus.views import Cell, State
 from schemas.charter import CORE_KIT, Charter, Profile
-from schemas.envelope import Event
+from schemas.envelope import AnyEvent, Event
 from schemas.events.tools import ToolSpec
-from schemas.events.turns import ModelAnswered, ModelRequested
+from schemas.events.turns import ModelRequested
 from schemas.schedules import local
-from services.agent import history
-from services.agent.prompt import Message
 from services.views.charters import charter_with
 from services.views.dialogues import HISTORY, UNDER_WAY, numbered
 from services.views.memories import Memory, recalled, shelves
@@ -39,7 +37,7 @@ class Briefing:
     missing_kits: list[str]
 
 
-async def gather(bus: Bus, event: Event[ModelRequested]) -> Briefing:
+async def brief(bus: Bus, event: Event[ModelRequested]) -> Briefing:
     """A turn waits briefly for a kit whose server is still starting, and then goes on without it."""
     request = event.data
     items: list[Cell] = [
@@ -58,17 +56,10 @@ async def gather(bus: Bus, event: Event[ModelRequested]) -> Briefing:
     return briefing
 
 
-async def messages(bus: Bus, request: ModelRequested, briefing: Briefing) -> list[Message]:
-    events = await bus.log.get([*filter(None, [request.summary]), *briefing.history])
-    summed_up = events.pop(0).data if request.summary else None
-    summary = summed_up.reply.text if isinstance(summed_up, ModelAnswered) else None
-    return history.messages(briefing.charter, summary, events)
-
-
 def _read(event: Event[ModelRequested], items: list[Cell], state: State) -> Briefing:
     request = event.data
     charter = charter_with(state, lambda charter: [*_cells(event, charter), *items])
-    profile, day = charter.profiles.get(request.profile), _day(event, charter)
+    profile, day = charter.profiles.get(request.profile), day_at(event, charter)
     offered = {kit: tools_in(state, kit) for kit in _kits(profile)}
     used = state.get(TOKENS_USED, day_of(request.profile, day)) or 0
     return Briefing(
@@ -92,13 +83,14 @@ def _cells(event: Event[ModelRequested], charter: Charter) -> list[Cell]:
     request = event.data
     return [
         (UNDER_WAY, request.dialogue),
-        (TOKENS_USED, day_of(request.profile, _day(event, charter))),
+        (TOKENS_USED, day_of(request.profile, day_at(event, charter))),
         *((KIT_VERSIONS, kit) for kit in _kits(charter.profiles.get(request.profile))),
         *shelves([request.profile], event.person, request.setting.room),
     ]
 
 
-def _day(event: Event[ModelRequested], charter: Charter) -> str:
+def day_at(event: AnyEvent, charter: Charter) -> str:
+    """The day whose tokens it spends."""
     return local(event.time, ZoneInfo(charter.timezone)).date().isoformat()
 
 

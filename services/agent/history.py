@@ -1,10 +1,11 @@
 """Turns a stretch of a dialogue's history, which is a list of events, into a model's messages."""
 
 import base64
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from zoneinfo import ZoneInfo
 
+from bus.core import Bus
 from schemas import limits
 from schemas.charter import Charter
 from schemas.envelope import AnyEvent
@@ -18,6 +19,13 @@ from services.agent.prompt import Image, Input, Message, Results
 _NO_REPLY = Reply(model="", text="(No reply was given to this.)")
 _NO_IMAGES = "[An image came with this, and you cannot see images. Say so.]"
 _NO_RESULT = "No result: the turn was stopped, and this call may or may not have been made."
+
+
+async def load(bus: Bus, charter: Charter, summary: str | None, history: Sequence[str]) -> list[Message]:
+    """From the ids of events. They are read anew for each call, so an erased text reaches no model."""
+    events = await bus.log.get([*filter(None, [summary]), *history])
+    summed_up = events.pop(0).data if summary else None
+    return messages(charter, summed_up.reply.text if isinstance(summed_up, ModelAnswered) else None, events)
 
 
 def messages(charter: Charter, summary: str | None, history: Sequence[AnyEvent]) -> list[Message]:
@@ -38,18 +46,6 @@ def _with_newest_images(messages: list[Message]) -> list[Message]:
             messages[index] = replace(message, images=message.images[:room])
             room = max(0, room - len(message.images))
     return messages
-
-
-def transcript(history: Sequence[Message]) -> Iterator[str]:
-    for message in history:
-        match message:
-            case Input():
-                yield f"Input: {message.text}"
-            case Reply():
-                calls = "".join(f"\n(called {call.name} {call.arguments})" for call in message.calls)
-                yield f"Agent: {message.text}{calls}"
-            case Results():
-                yield "\n".join(f"Result of {call.name}: {text}" for call, text in message.of)
 
 
 def _messages(charter: Charter, history: Sequence[AnyEvent]) -> list[Message]:

@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from bus.handlers import Hopeless, Retry
+from bus.live import Drafts
 from schemas.charter import Endpoint
 from schemas.charter_file import LocalCharter
-from schemas.events.turns import Reply
-from services.agent.prompt import Prompt
+from schemas.events.turns import Reply, Usage
+from services.agent.prompt import CHARS_A_TOKEN, Prompt, transcript
 from services.agent.providers import Provider, Rejected, Unavailable
 
 PATIENCE_S = 120
@@ -26,12 +27,12 @@ class Models:
         """A provider's library takes seconds to load, which no person should wait for."""
         self._loading = asyncio.create_task(self._load())
 
-    async def ask(self, prompt: Prompt, listener: Callable[[], Callable[[str], None] | None]) -> Reply:
-        """`listener` is called for each attempt, and gives what its text streams to."""
+    async def ask(self, prompt: Prompt, drafts: Drafts | None = None) -> Reply:
         faults: list[Rejected | Unavailable] = []
         for endpoint in self._endpoints():
             try:
-                return await self._provider(endpoint).ask(prompt, listener())
+                reply = await self._provider(endpoint).ask(prompt, drafts.restart() if drafts else None)
+                return reply if reply.usage.input else _with_estimated_usage(prompt, reply)
             except (Rejected, Unavailable) as fault:
                 faults.append(fault)
         reason = f"Profile '{self._profile}': " + (
@@ -59,16 +60,16 @@ class Models:
         profile = self._charter.current().profiles.get(self._profile)
         return profile.endpoints if profile else ()
 
-    def _lacks_key(self, endpoint: Endpoint) -> bool:
-        return endpoint.key_variable is not None and not self._key(endpoint)
-
-    def _key(self, endpoint: Endpoint) -> str | None:
-        return self._environment.get(endpoint.key_variable or "", "").strip() or None
-
     def _provider(self, endpoint: Endpoint) -> Provider:
-        if self._lacks_key(endpoint):
-            raise Rejected(f"Set {endpoint.key_variable} to its API key, in .env beside the charter.")
         if endpoint not in self._providers:
+            key = self._environment.get(endpoint.key_variable or "")
             connections = self._charter.current().profiles[self._profile].concurrency
-            self._providers[endpoint] = Provider(endpoint, self._key(endpoint), connections)
+            self._providers[endpoint] = Provider(endpoint, key, connections)
         return self._providers[endpoint]
+
+
+def _with_estimated_usage(prompt: Prompt, reply: Reply) -> Reply:
+    """Some servers report none, and budgets and compaction must hold there too."""
+    sent = len(prompt.system) + sum(map(len, transcript(prompt.messages)))
+    usage = Usage(input=sent // CHARS_A_TOKEN, output=len(reply.text) // CHARS_A_TOKEN)
+    return reply.model_copy(update={"usage": usage})

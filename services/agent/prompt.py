@@ -1,9 +1,12 @@
 """A prompt, in a form that belongs to no provider."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from schemas.events.tools import ToolSpec
 from schemas.events.turns import Reply, ToolCall
+
+CHARS_A_TOKEN = 3
 
 
 @dataclass(frozen=True)
@@ -34,3 +37,15 @@ class Prompt:
     messages: list[Message]
     """The first is an `Input`, and the last is no `Reply`."""
     tools: tuple[ToolSpec, ...] = ()
+
+
+def transcript(history: Sequence[Message]) -> Iterator[str]:
+    for message in history:
+        match message:
+            case Input():
+                yield f"Input: {message.text}"
+            case Reply():
+                calls = "".join(f"\n(called {call.name} {call.arguments})" for call in message.calls)
+                yield f"Agent: {message.text}{calls}"
+            case Results():
+                yield "\n".join(f"Result of {call.name}: {text}" for call, text in message.of)

@@ -2,11 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from pydantic_core import from_json
 
@@ -18,7 +16,8 @@ from schemas.envelope import Event
 from schemas.errors import FleetError
 from schemas.events.examples import EmbeddingsMade, EmbeddingsRequested, OwnerAsked, OwnerSuggested
 from schemas.events.messages import Said
-from schemas.events.turns import Reply
+from services.agent.briefing import day_at
+from services.agent.models import Models
 from services.agent.prompt import Input, Prompt
 from services.agent.providers import Overflow
 from services.views.charters import current_charter
@@ -35,26 +34,21 @@ _TASK = (
 logger = logging.getLogger(__name__)
 
 
-async def suggest(
-    bus: Bus, event: Event[OwnerAsked], ask: Callable[[Prompt], Awaitable[Reply]]
-) -> OwnerSuggested | None:
+async def suggest(bus: Bus, event: Event[OwnerAsked], models: Models) -> OwnerSuggested | None:
     """A person is waiting and can be asked instead, so nothing is retried."""
     asked, charter = event.data, await bus.read(current_charter)
     thread = await bus.get(THREADS, asked.conversation)
     if not (thread and thread.settling and thread.waiting == asked.messages):
         return None
     unsure = OwnerSuggested(conversation=asked.conversation, messages=asked.messages, profile=asked.profile)
-    day = f"{datetime.fromtimestamp(event.time / 1000, ZoneInfo(charter.timezone)):%Y-%m-%d}"
-    profile, used = (
-        charter.profiles.get(asked.profile),
-        await bus.get(TOKENS_USED, day_of(asked.profile, day)),
-    )
+    day, profile = day_at(event, charter), charter.profiles.get(asked.profile)
+    used = await bus.get(TOKENS_USED, day_of(asked.profile, day))
     if profile is None or (used or 0) >= profile.daily_tokens:
         return unsure
     said = [each.data.text for each in await bus.log.get(asked.messages) if isinstance(each.data, Said)]
     names = [name for name in asked.departments if name in charter.departments]
     try:
-        reply = await ask(Prompt(_system(charter, names), [Input("\n".join(said)[:_REQUEST_CHARS])]))
+        reply = await models.ask(Prompt(_system(charter, names), [Input("\n".join(said)[:_REQUEST_CHARS])]))
     except (Retry, Hopeless, Overflow) as fault:
         logger.warning("The person is asked, as the model could not settle a request. %s", fault)
         return unsure

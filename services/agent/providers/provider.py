@@ -1,3 +1,5 @@
+"""A model whose library is loaded only when it is needed."""
+
 import asyncio
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -26,12 +28,12 @@ class Provider:
 
         A reply that was cut off or refused has no calls, since their arguments may be incomplete.
         """
-        self._check_key()
         client = self._client or await self.load()
         return await client.ask(prompt, on_text)
 
     async def load(self) -> "Client":
         """Spares the first call the seconds that imports take. A thread runs them, so leases stay alive."""
+        self._check_key()
         async with self._loading:
             self._client = self._client or await asyncio.to_thread(self._new_client)
         return self._client
@@ -48,6 +50,6 @@ class Provider:
     def _check_key(self) -> None:
         variable = self._endpoint.key_variable
         if variable and not self._key:
-            raise Rejected(f"There is no key for {self._endpoint.model}. Set {variable}.")
+            raise Rejected(f"Set {variable} to its API key, in .env beside the charter.")
         if not (self._key.isascii() and self._key.isprintable()):
             raise Rejected(f"The key in {variable} holds characters that no key has. Copy it again.")

@@ -6,7 +6,7 @@ from schemas.charter import Profile
 from schemas.envelope import AnyEvent, B, Body, Event
 from schemas.events.messages import NoticePosted
 from schemas.events.turns import Order, agent_in, conversation_in, work_in
-from services.views.charters import CURRENT, current_charter
+from services.views.charters import VERSION, current_charter
 from services.views.dialogues import DIALOGUES, OWN_EVENTS, Dialogue, Turn, advanced
 from services.views.handoffs import HANDOFFS, is_with_agent
 
@@ -19,7 +19,7 @@ class Scene:
         self.agent, self.conversation = agent_in(name), conversation_in(name)
         self.work = work_in(self.conversation)
         """The handoff, if this is its workroom."""
-        state.need((CURRENT, "version"), (DIALOGUES, name), *([(HANDOFFS, self.work)] if self.work else ()))
+        state.need(VERSION, (DIALOGUES, name), *([(HANDOFFS, self.work)] if self.work else ()))
         self.charter = current_charter(state)
         self.dialogue = state.get(DIALOGUES, name) or Dialogue()
         self.outputs: list[Output] = []

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from bus.core import Bus
+from bus.views import State
 from schemas.charter import OPERATOR
 from schemas.envelope import B, Event
 from schemas.errors import FleetError, suggestion
@@ -19,7 +20,11 @@ class Caller(Viewer):
 
     @classmethod
     async def of(cls, bus: Bus, actor: str) -> "Caller":
-        caller = cls(actor, await bus.read(current_charter), bus)
+        return await bus.read(lambda state: cls.read(state, bus, actor))
+
+    @classmethod
+    def read(cls, state: State, bus: Bus, actor: str) -> "Caller":
+        caller = cls(actor, current_charter(state), bus)
         if actor != OPERATOR and actor not in caller.charter.people and not caller.departments:
             advice = suggestion(actor, caller.charter.people) if caller.person else ""
             raise FleetError(f"'{actor}' is not in the charter. {advice}".strip(), "unauthenticated")

@@ -6,9 +6,11 @@ import secrets
 from typing import Any
 
 from bus.core import Bus
+from bus.views import State
 from schemas.errors import FleetError, suggestion
 from schemas.events.operations import TokenCreated, TokenKind, TokenRevoked
 from services.desk.caller import Caller, iso, new_trail
+from services.views.charters import VERSION
 from services.views.tokens import TOKENS
 
 
@@ -46,9 +48,19 @@ async def revoke(caller: Caller, id_or_token: str) -> dict[str, Any]:
     return _described(token)
 
 
-async def identify(bus: Bus, token: str) -> TokenCreated | None:
-    found = await bus.get(TOKENS, _name_in(token)) if token.isascii() else None
-    return found if found and hmac.compare_digest(found.digest, digest(token)) else None
+async def holder(bus: Bus, token: str) -> Caller | None:
+    """None for a metrics token, which is nobody's."""
+    name = _name_in(token) if token.isascii() else ""
+
+    def identify(state: State) -> Caller | None:
+        state.need((TOKENS, name), VERSION)
+        found = state.get(TOKENS, name)
+        if not (found and hmac.compare_digest(found.digest, digest(token))):
+            raise FleetError("This token is unknown or has been revoked.", "unauthenticated")
+        actor = {"person": found.subject, "agent": f"agent:{found.subject}", "metrics": None}[found.kind]
+        return Caller.read(state, bus, actor) if actor else None
+
+    return await bus.read(identify)
 
 
 def _name_in(token: str) -> str:

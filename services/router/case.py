@@ -20,7 +20,7 @@ from schemas.events.messages import (
 from schemas.events.turns import Setting, TurnRequested, dialogue_of
 from schemas.mentions import mentioned_agents
 from services.router import questions
-from services.views.charters import CURRENT, current_charter
+from services.views.charters import VERSION, current_charter
 from services.views.examples import ANY, CHANGES, cells_of, id_of
 from services.views.handoffs import ASKING_IN, LATEST_IN, find
 from services.views.threads import THREADS, Thread
@@ -46,34 +46,13 @@ class Case:
     @classmethod
     def load(cls, state: State, event: Event[MessageReceived]) -> "Case":
         conversation = event.data.conversation
-        cells = (CURRENT, "version"), (THREADS, conversation), (ASKING_IN, conversation), (CHANGES, ANY)
+        cells = VERSION, (THREADS, conversation), (ASKING_IN, conversation), (CHANGES, ANY)
         # The examples view will look for an earlier guess, and this spares it a round trip.
         state.need(*cells, *cells_of(id_of(event.id)))
-        charter, thread = current_charter(state), state.get(THREADS, conversation)
-        if thread and thread.department:
-            # The binding holds from the router's own commit, before the handoff exists, until that ends.
-            handoff = find(state, LATEST_IN, conversation)
-            opened = handoff if handoff and handoff.trail == thread.trail else None
-            if not (opened.is_open if opened else thread.department in charter.departments):
-                thread = None
-            elif opened:
-                thread = replace(thread, department=opened.to)
-        elif (
-            thread
-            and thread.agent
-            and thread.agent not in charter.agents
-            and not _is_group(charter, thread.agent)
-        ):
-            thread = None
-        asked = find(state, ASKING_IN, conversation)
-        is_asked = asked and asked.asking and asked.requester == event.actor
-        # What is addressed to someone else is no answer, and must not reach the handoff's departments.
-        here = (None, asked and asked.to, *((thread.addressed, thread.agent) if thread else ()))
-        is_asked = is_asked and all(
-            each in here for each in (event.data.to, *mentioned_agents(event.data.text, charter))
-        )
+        charter = current_charter(state)
+        thread = _standing_thread(state, charter, conversation)
         return cls(
-            event, charter, thread, asked.id if asked and is_asked else None, state.get(CHANGES, ANY) or 0
+            event, charter, thread, _asking(state, charter, event, thread), state.get(CHANGES, ANY) or 0
         )
 
     @property
@@ -197,6 +176,32 @@ class Case:
         text = questions.question(self.charter, offered)
         data = QuestionAsked(conversation=self.conversation, text=text, candidates=offered, message=adding)
         return self.event.then(data, ROUTER, trail=trail)
+
+
+def _standing_thread(state: State, charter: Charter, conversation: str) -> Thread | None:
+    """None once its handoff has ended, or whoever had it has left the charter."""
+    thread = state.get(THREADS, conversation)
+    if thread and thread.department:
+        handoff = find(state, LATEST_IN, conversation)
+        if handoff and handoff.trail == thread.trail:
+            return replace(thread, department=handoff.to) if handoff.is_open else None
+        # The binding holds from the router's own commit, before the handoff exists.
+        return thread if thread.department in charter.departments else None
+    if thread and thread.agent:
+        return thread if thread.agent in charter.agents or _is_group(charter, thread.agent) else None
+    return thread
+
+
+def _asking(
+    state: State, charter: Charter, event: Event[MessageReceived], thread: Thread | None
+) -> str | None:
+    message = event.data
+    handoff = find(state, ASKING_IN, message.conversation)
+    if not (handoff and handoff.asking and handoff.requester == event.actor):
+        return None
+    # What is addressed to someone else is no answer, and must not reach the handoff's departments.
+    here = {None, handoff.to, *((thread.addressed, thread.agent) if thread else ())}
+    return handoff.id if here.issuperset([message.to, *mentioned_agents(message.text, charter)]) else None
 
 
 def _is_group(charter: Charter, name: str) -> bool:

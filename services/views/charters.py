@@ -9,6 +9,7 @@ from schemas.errors import FleetError
 from schemas.events.operations import CharterApplied, CharterSubmitted
 
 CURRENT = Table("charter", str)
+VERSION: Cell = CURRENT, "version"
 _VERSIONS = Table("charter:versions", dict[str, object])
 
 # A version is a digest of its content, so it never goes stale.
@@ -19,7 +20,7 @@ def _evolve(state: State, event: Event[CharterSubmitted | CharterApplied]) -> No
     if isinstance(event.data, CharterSubmitted):
         state.put(_VERSIONS, event.data.version, event.data.charter)
     else:
-        state.put(CURRENT, "version", event.data.version)
+        state.put(*VERSION, event.data.version)
 
 
 VIEW = View((CharterSubmitted, CharterApplied), _evolve)
@@ -43,7 +44,7 @@ def current_charter(state: State) -> Charter:
 def charter_with(state: State, cells: Callable[[Charter], Iterable[Cell]]) -> Charter:
     """Loads the records that the charter calls for too: unless it has changed, in the same round trip."""
     for last in _parsed.values():
-        state.need((CURRENT, "version"), *cells(last))
+        state.need(VERSION, *cells(last))
     charter = current_charter(state)
     state.need(*cells(charter))
     return charter

@@ -84,19 +84,10 @@ async def errors(request: web.Request, handler: Handler) -> web.StreamResponse:
 
 @web.middleware
 async def authentication(request: web.Request, handler: Handler) -> web.StreamResponse:
-    if request.path == "/healthz" or hasattr(request.match_info.handler, "is_public"):
-        return await handler(request)
-    if _is_from_a_page(request):
-        request[CALLER] = await sessions.caller(request, request.app[BUS], request.app[OPERATOR_DIGEST])
-        return await handler(request)
-    actor = await _actor(request)
     if request.path == "/metrics":
-        if actor not in (None, OPERATOR) and not (await Caller.of(request.app[BUS], actor)).admin:
-            raise FleetError("Metrics need an admin's token or a metrics token.", "forbidden")
-    elif actor is None:
-        raise FleetError("This token is for /metrics alone.", "forbidden")
-    else:
-        request[CALLER] = await Caller.of(request.app[BUS], actor)
+        await _admit_to_metrics(request)
+    elif request.path != "/healthz" and not hasattr(request.match_info.handler, "is_public"):
+        request[CALLER] = await _caller(request)
     return await handler(request)
 
 
@@ -107,22 +98,37 @@ async def rate_limit(request: web.Request, handler: Handler) -> web.StreamRespon
     return await handler(request)
 
 
+async def _caller(request: web.Request) -> Caller:
+    bus = request.app[BUS]
+    if _is_from_a_page(request):
+        return await sessions.caller(request, bus, request.app[OPERATOR_DIGEST])
+    if _is_the_operator(request):
+        return await Caller.of(bus, OPERATOR)
+    if caller := await tokens.holder(bus, _token(request)):
+        return caller
+    raise FleetError("This token is for /metrics alone.", "forbidden")
+
+
+async def _admit_to_metrics(request: web.Request) -> None:
+    holder = None if _is_the_operator(request) else await tokens.holder(request.app[BUS], _token(request))
+    if holder and not holder.admin:
+        raise FleetError("Metrics need an admin's token or a metrics token.", "forbidden")
+
+
 def _is_from_a_page(request: web.Request) -> bool:
-    has_only_a_cookie = sessions.COOKIE in request.cookies and "Authorization" not in request.headers
-    return has_only_a_cookie and not request.path.startswith(("/metrics", "/mcp"))
+    has_only_a_cookie = "Authorization" not in request.headers and sessions.COOKIE in request.cookies
+    return has_only_a_cookie and not request.path.startswith("/mcp")
 
 
-async def _actor(request: web.Request) -> str | None:
-    """None for a metrics token."""
+def _is_the_operator(request: web.Request) -> bool:
+    return hmac.compare_digest(tokens.digest(_token(request)), request.app[OPERATOR_DIGEST])
+
+
+def _token(request: web.Request) -> str:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not (token := token.strip()):
+    if scheme.lower() != "bearer" or not token.strip():
         raise FleetError("Send a token in the header 'Authorization: Bearer TOKEN'.", "unauthenticated")
-    if hmac.compare_digest(tokens.digest(token), request.app[OPERATOR_DIGEST]):
-        return OPERATOR
-    found = await tokens.identify(request.app[BUS], token)
-    if found is None:
-        raise FleetError("This token is unknown or has been revoked.", "unauthenticated")
-    return {"person": found.subject, "agent": f"agent:{found.subject}", "metrics": None}[found.kind]
+    return token.strip()
 
 
 def _refusal(error: FleetError) -> web.Response:

@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11) and "fleetbus needs Python 3.11 or later. Name one: make PYTHON=python3.13 demo" or 0)
 
 .PHONY: install demo run test lint chaos bench bench-relay real-model
 
@@ -36,8 +37,9 @@ real-model: .venv/.bench
 
 .venv/.installed: pyproject.toml constraints.txt
 	@echo "Installing fleetbus into .venv (once)…" >&2
-	@test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	@test -x $(BIN)/pip || { $(PYTHON) -c '$(NEW_ENOUGH)' && $(PYTHON) -m venv .venv; }
 	@$(PIP) --editable . >&2
+	@$(BIN)/python -m compileall -q schemas bus services
 	@touch $@
 
 .venv/.dev .venv/.bench: .venv/.%: .venv/.installed

@@ -3,14 +3,17 @@
 python -m benchmarks.commands
 
 Each department has an agent, but for Tech, so that a message for it ends in a handoff. The two fleets take
-turns, so that a busy moment slows both.
+turns, so that a busy moment slows both. The source is compiled first, as an installer leaves it.
+`check` and `route` find the charter's phrases already encoded after their first run.
 """
 
 import asyncio
+import compileall
 import json
 import shlex
 from functools import partial
 from itertools import islice, product
+from pathlib import Path
 from statistics import median
 
 import uvloop
@@ -70,6 +73,8 @@ async def command(line, fleet, _):
 
 async def measure():
     """Each figure is a pair: the small fleet's, then the large one's."""
+    for package in ("schemas", "bus", "services"):
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     async with fleet_of(SIZES[0]) as small, fleet_of(SIZES[1]) as large:
         fleets, figures = (small, large), {"commands_s": {}}
         await in_turn(fleets, message, 10)

@@ -37,6 +37,8 @@ logger = logging.getLogger(__name__)
 class Fleet:
     def __init__(self, site: Site, bus: Bus, encoder: Path, metrics: Path) -> None:
         self.site, self.bus = site, bus
+        self.refused = False
+        """Whether the last charter that it was given is not in force."""
         self._encoder, self._metrics = encoder, metrics
         self._running: dict[str, tuple[Process, Supervised]] = {}
 
@@ -45,9 +47,10 @@ class Fleet:
             encoder = await asyncio.to_thread(chosen_folder, self.site.settings, charter.router)
             if await persist(lambda: publish_charter(self.bus, charter)):
                 logger.info("Charter %s is in force.", charter.version)
-            self._encoder = encoder
+            self._encoder, self.refused = encoder, False
         except FleetError as refusal:
             logger.warning("%s", refusal)
+            self.refused = True
             charter = await persist(lambda: self.bus.read(current_charter))
         await self.run(plan(self.site, charter, self._encoder, self._metrics))
 

@@ -2,8 +2,10 @@
 
 import atexit
 import gc
+import os
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
@@ -41,9 +43,7 @@ COMMANDS = {
 
 
 def main() -> None:
-    # Importing makes many objects that live to the end, and searching them for garbage is a fifth of a run.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    _start_quickly()
     app = typer.Typer(
         help="An agent for each department, joined by an event log that loses nothing.",
         add_completion=False,
@@ -51,6 +51,7 @@ def main() -> None:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
+    app.callback()(_options)
     for name, (module, summary) in COMMANDS.items():
         if sys.argv[1:2] != [name]:
             app.command(name, help=summary, short_help=summary)(lambda: None)
@@ -60,4 +61,30 @@ def main() -> None:
             app.add_typer(target, name=name, help=summary, no_args_is_help=True)
         else:
             app.command(name, help=summary)(target)
+    gc.freeze()
+    gc.enable()
     app(prog_name="fleetbus")
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print("fleetbus", version("fleetbus"))
+        raise typer.Exit
+
+
+def _options(
+    _: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
+) -> None:
+    """Those that come before a command's name."""
+
+
+def _start_quickly() -> None:
+    # Importing makes many objects that live to the end, and searching them for garbage is a fifth of a run.
+    gc.disable()
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    # pydantic would search every installed package for plug-ins, and numpy would start a thread a core.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

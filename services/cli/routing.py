@@ -4,6 +4,7 @@ from typing import Any
 
 from schemas.charter import OPERATOR, Charter
 from schemas.errors import FleetError
+from services.cli.explaining.phrases import knowing_phrases
 from services.cli.site import Site
 from services.cli.terminal import interruptible, table
 from services.desk.caller import Caller
@@ -19,7 +20,8 @@ def embedder_for(site: Site, charter: Charter) -> Embedder:
     if charter.router.base_url:
         return embedding.hosted(charter.router, site.environment)
     with interruptible():
-        return embedding.local(Encoder(chosen_folder(site.settings, charter.router)))
+        encoder = Encoder(chosen_folder(site.settings, charter.router))
+        return knowing_phrases(embedding.local(encoder), charter)
 
 
 def charter_warnings(site: Site, charter: Charter) -> list[str]:

@@ -24,6 +24,7 @@ P = ParamSpec("P")
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 As = Annotated[str, typer.Option("--as", metavar="PERSON", help="Act as this person of the charter.")]
+Once = Annotated[str | None, typer.Option("--id", help="Given again, the same id does nothing new.")]
 
 _OWN_LOGGERS = ("bus", "services")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

@@ -9,7 +9,7 @@ from schemas.errors import FleetError
 from schemas.events.jobs import JobVerb
 from schemas.schedules import first_run, local, time_zone
 from services.cli.site import calling_as
-from services.cli.terminal import As, Json, command, show, table
+from services.cli.terminal import As, Json, Once, command, show, table
 from services.desk import jobs
 from services.desk.requests import NewJob
 
@@ -47,12 +47,12 @@ async def add(
     profile: Annotated[str, typer.Option("--profile", "-p", help="The agent.")],
     to: Annotated[str | None, typer.Option(help="A department or person who gets the results too.")] = None,
     timezone: Annotated[str | None, typer.Option(help="By default, the person's or the company's.")] = None,
+    once: Once = None,
     person: As = OPERATOR,
     as_json: Json = False,
 ) -> None:
-    new = NewJob.of(
-        {"schedule": schedule, "prompt": prompt, "profile": profile, "to": to, "timezone": timezone}
-    )
+    fields = {"schedule": schedule, "prompt": prompt, "profile": profile, "to": to, "timezone": timezone}
+    new = NewJob.of(fields | {"id": once})
     async with calling_as(person) as caller:
         _report(await jobs.add(caller, new), as_json)
 
@@ -92,10 +92,13 @@ def _add_verb(verb: JobVerb, summary: str) -> None:
     @cron.command(verb, help=summary)
     @command
     async def change(
-        job: Annotated[str, typer.Argument(metavar="ID")], person: As = OPERATOR, as_json: Json = False
+        job: Annotated[str, typer.Argument(metavar="ID")],
+        once: Once = None,
+        person: As = OPERATOR,
+        as_json: Json = False,
     ) -> None:
         async with calling_as(person) as caller:
-            _report(await jobs.change(caller, job, verb), as_json)
+            _report(await jobs.change(caller, job, verb, once or ""), as_json)
 
 
 for _verb, _summary in _VERBS.items():

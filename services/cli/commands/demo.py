@@ -62,7 +62,7 @@ async def _tour(bus: Bus) -> None:
 
     say("\n4. Every step is an event: fleetbus trail H-1\n")
     say(indent(tree.draw(await trails.read(await Caller.of(bus, "marta"), "H-1")), "   "))
-    say("\nTo run your own: fleetbus example FOLDER, edit its fleet.yaml, then fleetbus up")
+    say("\nTo set up your own company, install fleetbus as the README says, and run: fleetbus init")
 
 
 async def _speak(caller: Caller, conversation: str, text: str) -> Update:

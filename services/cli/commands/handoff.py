@@ -6,7 +6,7 @@ from schemas.charter import OPERATOR
 from schemas.errors import FleetError
 from schemas.events.handoffs import Verb
 from services.cli.site import calling_as
-from services.cli.terminal import As, Json, command, show, table, warn
+from services.cli.terminal import As, Json, Once, command, show, table, warn
 from services.desk import handoffs
 from services.desk.requests import Change, HandoffQuery, NewHandoff
 
@@ -86,13 +86,14 @@ async def open_(
     context: Annotated[Option, typer.Option(help="What the owner needs to know.")] = None,
     ticket: Annotated[Option, typer.Option("--ticket", "--ticket-id", help="The ticket behind it.")] = None,
     parent: Annotated[Option, typer.Option(help="The handoff whose work this one serves.")] = None,
+    once: Once = None,
     person: As = OPERATOR,
     as_json: Json = False,
 ) -> None:
     if (words is None) == (title is None):
         raise typer.BadParameter("Give one title.")
     fields = {"to": to, "title": words or title, "from": origin, "context": context, "ticket_id": ticket}
-    new = NewHandoff.of(fields | {"parent": parent})
+    new = NewHandoff.of(fields | {"parent": parent, "id": once})
     async with calling_as(person) as caller:
         _report(await handoffs.open_handoff(caller, new), as_json)
 
@@ -104,12 +105,13 @@ async def reassign(
     department: Annotated[Option, typer.Argument()] = None,
     to: Annotated[Option, typer.Option(help="The department, if it is not given as an argument.")] = None,
     note: Option = None,
+    once: Once = None,
     person: As = OPERATOR,
     as_json: Json = False,
 ) -> None:
     if (department is None) == (to is None):
         raise typer.BadParameter("Give one department.")
-    await _change(name, "reassign", {"to": department or to, "note": note}, person, as_json)
+    await _change(name, "reassign", {"to": department or to, "note": note, "id": once}, person, as_json)
 
 
 def _add_verb(verb: Verb, summary: str) -> None:
@@ -119,12 +121,13 @@ def _add_verb(verb: Verb, summary: str) -> None:
         name: Id,
         words: Annotated[Option, typer.Argument(metavar="[NOTE]")] = None,
         note: Annotated[Option, typer.Option(help="The note, if it is not given as an argument.")] = None,
+        once: Once = None,
         person: As = OPERATOR,
         as_json: Json = False,
     ) -> None:
         if words and note:
             raise typer.BadParameter("Give one note.")
-        await _change(name, verb, {"note": words or note}, person, as_json)
+        await _change(name, verb, {"note": words or note, "id": once}, person, as_json)
 
 
 for _verb, _summary in _VERBS.items():

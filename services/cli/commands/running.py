@@ -1,6 +1,7 @@
 import asyncio
 import logging
 from contextlib import suppress
+from shlex import quote
 from typing import Annotated
 
 import typer
@@ -16,7 +17,7 @@ from services.cli.publishing import publish_charter
 from services.cli.site import Site
 from services.cli.terminal import command, log_to_stderr, say
 from services.desk import sign_in
-from services.views.charters import charter_version
+from services.views.charters import charter_version, current_charter
 
 logger = logging.getLogger(__name__)
 
@@ -40,9 +41,14 @@ async def _run(site: Site) -> None:
         link = await sign_in.link(fleet.bus, OPERATOR, sign_in.address(settings))
         say(f"  Sign in to the dashboard: {link}")
         say(f"  That link works once, within {sign_in.LINK_MINUTES} minutes. For another: fleetbus dashboard")
-        say(f"  The charter is {settings.fleet}; saving it applies it.")
+        if fleet.refused:
+            say(f"  {settings.fleet} was refused, as it says above, so an earlier charter is in force.")
+            say("  For another company, set FLEETBUS_HOME to a new folder, or use another Redis.")
+        else:
+            say(f"  The charter is {settings.fleet}; saving it applies it.")
         say(f"  The operator's token is in {token}.")
-        say('  From another terminal, try: fleetbus ask "The export crashes with an error"')
+        first = next(iter((await fleet.bus.read(current_charter)).departments.values()))
+        say(f"  From another terminal in this folder, try: fleetbus ask {quote(first.owns[0])}")
         await fleet.follow_saves(applied)
 
 

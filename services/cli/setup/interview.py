@@ -1,7 +1,7 @@
 """Asks for what no flag has given, and tests each answer before it goes on."""
 
 import sys
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import TypeVar
 
 import typer
@@ -11,6 +11,7 @@ from services.cli.terminal import interruptible, warn
 from services.platforms.model import Check
 
 T = TypeVar("T")
+Test = Callable[[T], Awaitable[Sequence[Check]]]
 
 
 class Interview:
@@ -18,11 +19,19 @@ class Interview:
         self.environment, self.secrets = dict(environment), dict[str, str]()
         self.asks, self._tests = asks and sys.stdin.isatty(), tests
         self.is_retry = False
+        self._answered: dict[str, str] = {}
 
     def text(self, given: str | None, question: str, default: str = "") -> str:
         if not self.asks or (given is not None and not self.is_retry):
             return (default if given is None else given).strip()
-        return self._prompt(question, given or default)
+        # After a mistake, Enter keeps an answer that was right.
+        self._answered[question] = self._prompt(question, self._answered.get(question, given or default))
+        return self._answered[question]
+
+    def lines(self, question: str) -> Iterator[str]:
+        """Answers, until an empty one."""
+        while line := self._prompt(question, ""):
+            yield line
 
     def secret(self, variable: str, question: str) -> None:
         """A script gives it in the environment, since flags show in `ps` and in a shell's history."""
@@ -32,7 +41,7 @@ class Interview:
         if value:
             self.environment[variable] = self.secrets[variable] = value
 
-    async def settle(self, ask: Callable[[], T], test: Callable[[T], Awaitable[Sequence[Check]]]) -> T:
+    async def settle(self, ask: Callable[[], T], test: Test[T] | None = None) -> T:
         """Asks until the answers are right, or the person chooses to fix them later."""
         try:
             while True:
@@ -43,13 +52,13 @@ class Interview:
                         raise
                     warn(f"  {mistake}")
                 else:
-                    if await self._passes(test, answers):
+                    if not test or await self._passes(test, answers):
                         return answers
                 self.is_retry = True
         finally:
             self.is_retry = False
 
-    async def _passes(self, test: Callable[[T], Awaitable[Sequence[Check]]], answers: T) -> bool:
+    async def _passes(self, test: Test[T], answers: T) -> bool:
         checks = await test(answers) if self._tests else []
         failed = [check for check in checks if not check.ok]
         if failed and not self.asks:

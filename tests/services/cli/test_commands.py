@@ -44,6 +44,14 @@ def test_an_unsure_router_prints_the_command_that_answers_it(live):
     assert live.text(*command.replace("NUMBER", "finance").split()).startswith("Handed to Finance")
 
 
+def test_a_command_with_the_same_id_does_nothing_new(live):
+    (name,) = {live.json("handoff", "open", "Once", "--to", "tech", "--id", "a")["id"] for _ in range(2)}
+    for _ in range(2):
+        live.text("handoff", "comment", name, "Only once.", "--id", "b")
+
+    assert live.text("handoff", "show", name).count("Only once.") == 1
+
+
 def test_every_verb_moves_a_handoff(live):
     opening = ("handoff", "open", "Fix it", "--from", "support", "--to", "Sales", "--ticket", "WEB-1")
     name = live.json(*opening)["id"]

@@ -60,6 +60,16 @@ def test_a_saved_charter_applies_and_a_wrong_one_leaves_the_last_good_one(live):
     assert up.children() == processes
 
 
+def test_up_says_so_when_its_home_holds_a_fleet_that_refuses_the_charter():
+    with Sandbox() as box:
+        up = box.up()
+        box.text("handoff", "open", "Fix it", "--to", "tech")
+        up.stop()
+        box.save({"departments": {"garden": {"owns": ["watering the plants"]}}})
+
+        box.up().until_it_says("so an earlier charter is in force")
+
+
 def test_a_saved_secret_restarts_only_the_process_that_holds_it(live):
     up, charter = live.supervisor, yaml.safe_load(live.charter.read_text())
     before = up.children()

@@ -95,7 +95,7 @@ def test_the_wizard_asks_again_after_a_wrong_answer(box):
     answers = {
         "company's name": ["Acme", ""],
         "time zone, such": ["Warsaw", "Europe/Warsaw"],
-        "Your name": ["Marta", "Marta"],
+        "Your name": ["Marta"],
         "Department: ": ["sales", "sales: quotes", ""],
         "agents' model": [""],
         "Your chat": [""],
@@ -117,6 +117,24 @@ def test_the_wizard_asks_again_after_a_wrong_answer(box):
     os.close(ours), os.close(theirs)
     assert wizard.returncode == 0 and "no time zone 'Warsaw'" in shown and "Say what 'sales' owns" in shown
     assert box.json("check")["departments"] == ["sales"]
+    assert yaml.safe_load(box.charter.read_text())["company"] == "Acme"
+
+
+def test_a_new_company_does_not_take_over_the_default_home_of_another_fleet(box):
+    default = {"FLEETBUS_HOME": None, "XDG_DATA_HOME": box.folder}
+    box.text("init", **default)
+    assert not (box.folder / ".env").exists()
+
+    box.charter.unlink()
+    (box.folder / "fleetbus/redis").mkdir(parents=True)
+    assert "Another fleet" in box.text("init", **default)
+    assert f"running on {box.folder}/fleetbus-" in box.error("status", **default)
+
+
+def test_a_providers_model_needs_only_its_key_and_any_other_a_server(box):
+    assert "base_url" in box.error("init", "--model", "small", "--no-test")
+    box.text("init", "--model", "anthropic:claude-sonnet-5-5", "--no-test", ANTHROPIC_API_KEY="the-key")
+    assert "ANTHROPIC_API_KEY='the-key'" in (box.folder / ".env").read_text()
 
 
 def test_the_slack_manifest_asks_for_the_scopes_that_the_adapter_needs():

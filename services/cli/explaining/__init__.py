@@ -1,0 +1,1 @@
+"""Shows why things happen: a trail's causes, and the router's judgement of a charter."""

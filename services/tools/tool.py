@@ -34,6 +34,8 @@ class Context:
     event: Event[ToolRequested]
     toolkits: Toolkits
     """From this worker's own file."""
+    lasting_key: str | None = None
+    """A change has one, which outlasts a restore."""
 
     @property
     def call(self) -> Call:
@@ -72,7 +74,7 @@ class Context:
     @property
     def marker(self) -> str:
         """Unique to this call and the same on every attempt, for finding its effect outside."""
-        return f"fleetbus-{self.call.key}"
+        return f"fleetbus-{self.lasting_key or self.call.key}"
 
 
 class Arguments(

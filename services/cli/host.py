@@ -1,6 +1,7 @@
 """Runs some workers in this process. `fleetbus worker` calls it, and `up` starts it as a child."""
 
 import asyncio
+import gc
 import os
 import signal
 import sys
@@ -49,6 +50,8 @@ async def _make(name: str, host: Host) -> list[Worker]:
 @command
 async def _child(process: str, *names: str) -> None:
     """It has only the variables that `up` gave it, and never reads `.env`."""
+    # With the usual threshold, searching the libraries' objects for garbage shows in the time of a turn.
+    gc.set_threshold(50_000)
     log_to_stderr(process)
     site, stop = Site(dict(os.environ)), stop_signal()
     async with connect(site.redis_url, 1) as redis:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from bus.views import Index
-from schemas.errors import FleetError
 from schemas.events.chat import PairingRequested
 from services.desk import approvals, board, lookup, pairing
 from services.desk.board import SHOWN, Card
@@ -32,12 +31,6 @@ async def read(caller: Caller) -> Inbox:
 async def size(caller: Caller) -> int:
     counts = await lookup.sizes(caller.bus, [each for kind in _waiting(caller).values() for each in kind])
     return sum(counts) + len(await approvals.waiting(caller, SHOWN)) + len(await _strangers(caller))
-
-
-async def let_in(caller: Caller, code: str) -> dict[str, Any]:
-    if not caller.admin:
-        raise FleetError("Only an admin may let someone in.", "forbidden")
-    return await pairing.approve(caller, code)
 
 
 async def _strangers(caller: Caller) -> list[PairingRequested]:

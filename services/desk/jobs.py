@@ -46,7 +46,9 @@ async def change(caller: Caller, name: str, verb: JobVerb, request_id: str = "")
 async def every(caller: Caller, limit: int) -> list[dict[str, Any]]:
     """The newest of each owner's: all owners for an admin, and otherwise the caller."""
     owners = sorted(await caller.bus.all(LEDGERS)) if caller.admin else [caller.actor]
-    return [describe(job) for owner in owners for job in await owned_by(caller.bus, owner, limit)]
+    keys = (caller.bus.keys.view(jobs_of(owner).name) for owner in owners)
+    ids = [name for page in await lookup.each(caller.bus, "ZREVRANGE", keys, 0, limit - 1) for name in page]
+    return [*map(describe, await lookup.named(caller.bus, JOBS, ids))]
 
 
 async def owned_by(bus: Bus, owner: str, limit: int) -> list[Job]:

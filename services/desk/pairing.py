@@ -51,6 +51,8 @@ async def every(caller: Caller) -> list[dict[str, Any]]:
 
 
 async def approve(caller: Caller, code: str) -> dict[str, Any]:
+    if not caller.admin:
+        raise FleetError("Only an admin may let someone in.", "forbidden")
     request = next((each for each in await pending(caller) if each.code == code.strip().upper()), None)
     if request is None:
         raise FleetError(

@@ -1,28 +1,26 @@
 """What agents spend, remember and have scheduled, as far as the caller may know."""
 
 from collections.abc import Sequence
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from typing import Any
 
 from bus.views import State
 from schemas import limits
 from schemas.charter import OPERATOR
-from schemas.schedules import time_zone
+from schemas.schedules import local, time_zone
 from services.desk import jobs
 from services.desk.caller import Caller
 from services.views.memories import Memory, may_forget, recalled
 from services.views.spending import TOKENS_USED, day_of
 
 
-def answers_for(caller: Caller, profile: str) -> bool:
-    return caller.admin or caller.charter.is_member(caller.person, profile)
-
-
 async def spending(caller: Caller, profiles: Sequence[str], days: int) -> dict[str, dict[date, int]]:
     """Tokens on each of the company's last days, for those profiles that the caller answers for."""
-    today = datetime.fromtimestamp(await caller.bus.now() / 1000, time_zone(caller.charter.timezone)).date()
+    today = local(await caller.bus.now(), time_zone(caller.charter.timezone)).date()
     dates = [today - timedelta(back) for back in reversed(range(days))]
-    mine = [profile for profile in profiles if answers_for(caller, profile)]
+    mine = [
+        profile for profile in profiles if caller.admin or caller.charter.is_member(caller.person, profile)
+    ]
 
     def used(state: State) -> dict[str, dict[date, int]]:
         state.need(*((TOKENS_USED, day_of(profile, str(day))) for profile in mine for day in dates))

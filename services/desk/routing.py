@@ -1,7 +1,5 @@
 """What the router has learned, how well it does, and what the charter leaves to nobody."""
 
-import re
-import secrets
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
@@ -15,7 +13,7 @@ from schemas.errors import FleetError
 from schemas.events.examples import ExamplesForgotten, ExamplesTaught, Taught
 from schemas.events.handoffs import HandoffRequested
 from schemas.events.messages import Said
-from services.desk import lookup
+from services.desk import lookup, subjects
 from services.desk.caller import Caller, iso, new_trail
 from services.views.adoption import day_at
 from services.views.examples import (
@@ -39,12 +37,6 @@ GAPS_FROM = 100
 _BATCH = 200
 _DAY_MS = 86_400_000
 _SHOWN_CHARS = 200
-_STEM = 6
-_FILLER = re.compile(
-    "about|after|again|any\\w+|been|could|does|from|have|hello|help|just|know|like|need\\w?|please|should|"
-    "some\\w*|thanks?|that|the(ir|m|re|y)|this|today|want|what|when|where|which|will|with|would|your|"
-    "dobry|dzień|dzięk\\w+|jest|mnie|moż\\w+|mogę|potrzeb\\w+|proszę"
-)
 
 
 def current_name(charter: Charter, department: str) -> str | None:
@@ -157,15 +149,16 @@ async def gaps(caller: Caller, days: int) -> list[dict[str, Any]]:
     latest = await _latest(caller.bus, [*map(unowned, ["all"] if caller.admin else scopes)], GAPS_FROM)
     since = await caller.bus.now() - days * _DAY_MS
     found = {each.id: each for each in latest if each.at >= since}
-    said = await texts(caller.bus, {key: each.guess for key, each in found.items()})
+    whole = await texts(caller.bus, {key: each.guess for key, each in found.items()})
+    said = {key: text[:_SHOWN_CHARS] for key, text in whole.items()}
 
     def described(each: Routed) -> dict[str, Any]:
         rejected_by = each.verdict.department if each.verdict else None
-        return {"text": said[each.id][:_SHOWN_CHARS], "time": iso(each.at), "rejected_by": rejected_by}
+        return {"text": said[each.id], "time": iso(each.at), "rejected_by": rejected_by}
 
     return [
         {"subject": subject, "count": len(keys), "requests": [described(found[key]) for key in keys]}
-        for subject, keys in _grouped(said)
+        for subject, keys in subjects.grouped(said)
     ]
 
 
@@ -181,7 +174,8 @@ async def _visible_examples(caller: Caller) -> dict[str, Example]:
 
 
 async def _publish(caller: Caller, data: Body) -> None:
-    await caller.bus.publish(caller.event(data, new_trail()), once=f"examples:{secrets.token_hex(16)}")
+    event = caller.event(data, new_trail())
+    await caller.bus.publish(event, once=event.trail)
 
 
 async def _latest(bus: Bus, indexes: Sequence[Index], count: int) -> list[Routed]:
@@ -208,20 +202,3 @@ def _figures(counts: Counter[str]) -> dict[str, Any]:
         "coverage": counts["sure"] / requests,
         "accuracy": counts["right"] / decided if decided else None,
     }
-
-
-def _grouped(said: dict[str, str]) -> list[tuple[str | None, list[str]]]:
-    """Words are cut to a stem, which serves for inflected languages too."""
-    left = {key: _stems(text) for key, text in said.items()}
-    counts = Counter(stem for stems in left.values() for stem in stems)
-    groups: list[tuple[str | None, list[str]]] = []
-    while counts and counts[stem := max(counts, key=counts.__getitem__)] > 1:
-        keys = [key for key, stems in left.items() if stem in stems]
-        groups.append((left[keys[0]][stem], keys))
-        counts -= Counter(each for key in keys for each in left.pop(key))
-    return [*groups, (None, list(left))] if left else groups
-
-
-def _stems(text: str) -> dict[str, str]:
-    words = re.findall(r"[^\W\d_]{4,}", text[:_SHOWN_CHARS].casefold())
-    return {word.removesuffix("s")[:_STEM]: word for word in words if not _FILLER.fullmatch(word)}

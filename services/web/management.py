@@ -9,7 +9,7 @@ from aiohttp import web
 from schemas import limits
 from schemas.errors import FleetError, suggestion
 from schemas.events.jobs import JobVerb
-from services.desk import adoption, approvals, inbox, jobs, letters, memories, organisation, status
+from services.desk import adoption, approvals, jobs, letters, memories, organisation, pairing, status
 from services.desk.changes import Changes, Watcher
 from services.desk.requests import Id, NewJob, Request, Text
 from services.profiles import catalog, making
@@ -96,7 +96,7 @@ async def answer_approval(request: web.Request) -> web.Response:
 
 @routes.post("/api/pairings/{code}/approve")
 async def approve_pairing(request: web.Request) -> web.Response:
-    return reply(await inbox.let_in(request[CALLER], request.match_info["code"]))
+    return reply(await pairing.approve(request[CALLER], request.match_info["code"]))
 
 
 @routes.get("/api/jobs")

@@ -1,6 +1,7 @@
 """Direct messages and files. The notifier holds the platforms' tokens, so it does the sending."""
 
 import re
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from pydantic import Field
@@ -14,7 +15,7 @@ from schemas.events.messages import direct_line
 from schemas.events.turns import AgentReplied, is_unattended
 from schemas.platforms import PLATFORMS
 from services.platforms.text import plain_name
-from services.tools.tool import Arguments, Context, tool
+from services.tools.tool import Arguments, Context, Tool, tool
 from services.views.access import own_audience
 from services.views.guests import PINS, people_on, pin_key
 from services.views.notes import note_key
@@ -39,7 +40,14 @@ class DirectMessage(Arguments, frozen=True):
     text: str = Field(min_length=1, max_length=limits.DM_CHARS)
 
 
-async def _send_file(context: Context, file: NewFile) -> str:
+def _repeatable(run: Callable[[Context, Any], Awaitable[str]]) -> Tool:
+    """It publishes under its call's key, so recovering is doing it again."""
+    return tool("changes", recover=run)(run)
+
+
+@_repeatable
+async def send_file(context: Context, file: NewFile) -> str:
+    """Attach a text file, such as CSV or Markdown, to this conversation."""
     if is_unattended(context.conversation):
         raise FleetError("Nobody reads this conversation, so no file can be sent in it.")
     sent = chat.FileSent(conversation=context.conversation, name=file.name, text=file.content)
@@ -47,7 +55,9 @@ async def _send_file(context: Context, file: NewFile) -> str:
     return f"{file.name} is on its way."
 
 
-async def _send_dm(context: Context, message: DirectMessage) -> str:
+@_repeatable
+async def send_dm(context: Context, message: DirectMessage) -> str:
+    """Send one person a direct message. It says on whose behalf you write."""
     bus, charter = context.bus, context.charter
     person, name = await _recipient(context, message.to)
     await _count(context)
@@ -61,19 +71,6 @@ async def _send_dm(context: Context, message: DirectMessage) -> str:
     if outcome.data.to is None:
         raise FleetError(f"{name} has no chat account in the charter, so this did not reach them in chat.")
     return f"Sent to {name}."
-
-
-# Each publishes under its call's key, so recovering is doing it again.
-@tool("changes", recover=_send_file)
-async def send_file(context: Context, file: NewFile) -> str:
-    """Attach a text file, such as CSV or Markdown, to this conversation."""
-    return await _send_file(context, file)
-
-
-@tool("changes", recover=_send_dm)
-async def send_dm(context: Context, message: DirectMessage) -> str:
-    """Send one person a direct message. It says on whose behalf you write."""
-    return await _send_dm(context, message)
 
 
 async def _publish(context: Context, data: Body, step: str, readers: tuple[str, ...] = ()) -> str:

@@ -1,41 +1,16 @@
 """Handing work on, and working what was handed over. The handoff writer decides; these check the person."""
 
-from typing import Annotated
-
-from pydantic import Field
-
-from schemas import limits
 from schemas.envelope import Body
 from schemas.errors import FleetError
 from schemas.events.handoffs import ChangeRequested, HandoffRequested, Verb, handoff_id
 from schemas.events.turns import is_unattended
+from services.desk.tasks import Comment, Named, NewTask, Resolution, Words
 from services.tools.tool import Arguments, Context, tool
 from services.views.handoffs import HANDOFFS, Handoff
 
-Text = Annotated[str, Field(min_length=1, max_length=limits.TEXT_CHARS)]
-
-
-class NewTask(Arguments, frozen=True):
-    to_department: str
-    title: str = Field(min_length=1, max_length=limits.TITLE_CHARS)
-    context: Text = Field(description="All that the owner needs, by its intake rules.")
-    ticket_id: str = Field("", max_length=limits.ID_CHARS, description="Only if there is a ticket.")
-
-
-class Resolution(Arguments, frozen=True):
-    resolution: Text = Field(description="What was found and done, written for whoever asked.")
-
 
 class Question(Arguments, frozen=True):
-    question: Text
-
-
-class Named(Arguments, frozen=True):
-    handoff_id: str = Field(description="Such as H-42.")
-
-
-class Comment(Named, frozen=True):
-    comment: Text
+    question: Words
 
 
 @tool("records")
@@ -43,13 +18,14 @@ async def handoff_task(context: Context, task: NewTask) -> Body:
     """Hand a request that your department does not own to the department that does."""
     if is_unattended(context.conversation) and not context.work:
         raise FleetError("You were only asked a question. Answer it: whoever asked can hand work on.")
+    new = task.as_handoff()
     return HandoffRequested(
-        to=context.charter.department(task.to_department),
-        title=" ".join(task.title.split()),
-        text=task.context,
+        to=context.charter.department(new.to),
+        title=new.title,
+        text=new.context,
         origin=context.agent if context.agent in context.charter.departments else None,
-        ticket_id=" ".join(task.ticket_id.split()) or None,
-        ticket_url=context.toolkits.ticket_url(task.ticket_id),
+        ticket_id=new.ticket_id or None,
+        ticket_url=context.toolkits.ticket_url(new.ticket_id),
         parent=context.work,
         conversation=context.conversation,
         call=context.call,

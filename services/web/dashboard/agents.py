@@ -1,7 +1,5 @@
 """The pages about agents: the roster, one profile, and chat."""
 
-import secrets
-
 from aiohttp import web
 
 from schemas.events.messages import direct_line, main_chat
@@ -55,7 +53,7 @@ async def chat(request: web.Request) -> Context:
     """With no `to`, it is the front desk, where each request has a conversation of its own."""
     caller, charter = request[CALLER], request[CALLER].charter
     to = charter.recipient(request.query["to"]) if request.query.get("to") else ""
-    main, fresh = main_chat(caller.actor, to) if to else None, caller.scoped(secrets.token_hex(8))
+    main, fresh = main_chat(caller.actor, to) if to else None, caller.new_id()
     conversation = messages.readable(caller, request.query.get("c") or main or fresh)
     return {
         "to": to,

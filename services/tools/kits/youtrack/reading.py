@@ -2,10 +2,10 @@
 
 from datetime import datetime
 from typing import Annotated, Literal
-from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
+from schemas.schedules import local, time_zone
 from services.tools.kits.youtrack import reports
 from services.tools.kits.youtrack.people import Directory
 from services.tools.kits.youtrack.projects import Project, chosen
@@ -203,4 +203,4 @@ def _cut(text: str, most: int) -> str:
 
 
 def _now(context: Context) -> datetime:
-    return datetime.fromtimestamp(context.event.time / 1000, ZoneInfo(context.charter.timezone))
+    return local(context.event.time, time_zone(context.charter.timezone))

@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from pkgutil import resolve_name
 
-from bus.connection import connect, persist
 from bus.core import Bus
 from bus.handlers import Decider, Worker
 from bus.worker import serve
 from schemas.wiring import ROLES
+from services.cli.running.logs import log_to_stderr
 from services.cli.running.makers import listen
 from services.cli.site import Site
-from services.cli.terminal import command, log_to_stderr
+from services.cli.terminal import command
 from services.hosting import Host
 
 WORKERS = tuple(ROLES)
@@ -54,9 +54,7 @@ async def _child(process: str, *names: str) -> None:
     gc.set_threshold(50_000)
     log_to_stderr(process)
     site, stop = Site(dict(os.environ)), stop_signal()
-    async with connect(site.redis_url, 1) as redis:
-        # Redis may be restarting too.
-        await persist(redis.ping)
+    await site.wait_for_redis()
     async with site.bus() as bus:
         await run_workers(site, bus, names, stop)
 

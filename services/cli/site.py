@@ -8,6 +8,7 @@ from pathlib import Path
 from dotenv import dotenv_values
 from redis.exceptions import ConnectionError as RedisConnectionError
 
+from bus.connection import connect, persist
 from bus.core import Bus
 from schemas.charter import OPERATOR
 from schemas.errors import FleetError
@@ -61,6 +62,11 @@ class Site:
     def webhook_secret(self) -> str:
         given = self.settings.webhook_secret
         return given.get_secret_value() if given else self.home.secret("webhook-secret", "")
+
+    async def wait_for_redis(self) -> None:
+        """For a process that is started together with its Redis."""
+        async with connect(self.redis_url, 1) as redis:
+            await persist(redis.ping)
 
     def unopened_bus(self) -> Bus:
         bus = fleet_bus(self.redis_url)

@@ -14,8 +14,9 @@ from schemas.settings import DEFAULT_PORT
 from services.cli.fleet import running_fleet, saves
 from services.cli.host import WORKERS, run_workers, stop_signal
 from services.cli.publishing import publish_charter
+from services.cli.running.logs import log_to_stderr
 from services.cli.site import Site
-from services.cli.terminal import command, log_to_stderr, say
+from services.cli.terminal import command, say
 from services.desk import sign_in
 from services.views.charters import charter_version, current_charter
 

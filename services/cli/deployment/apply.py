@@ -1,12 +1,12 @@
 """What a deployment runs first: it applies the charter, and lets Prometheus's token in."""
 
-from bus.connection import connect, persist
 from schemas.charter import OPERATOR
 from schemas.charter_file import load_charter
 from schemas.events.operations import TokenCreated
 from services.cli.publishing import publish_charter
+from services.cli.running.logs import log_to_stderr
 from services.cli.site import Site
-from services.cli.terminal import command, log_to_stderr, say
+from services.cli.terminal import command, say
 from services.desk.caller import Caller, iso, new_trail
 from services.views.tokens import TOKENS
 
@@ -20,8 +20,7 @@ async def _apply() -> None:
     log_to_stderr("fleetbus-apply")
     site = Site.load()
     charter = load_charter(site.settings.fleet)
-    async with connect(site.redis_url, 1) as redis:
-        await persist(redis.ping)
+    await site.wait_for_redis()
     async with site.bus() as bus:
         await publish_charter(bus, charter)
         await _let_in(await Caller.of(bus, OPERATOR), site.environment[DIGEST_VARIABLE])

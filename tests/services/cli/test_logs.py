@@ -10,7 +10,7 @@ from tests.support.processes import Sandbox
 
 SCRIPT = """
 import logging
-from services.cli.terminal import log_to_stderr
+from services.cli.running.logs import log_to_stderr
 
 log_to_stderr("fleetbus-core")
 said = "my " + "salary"

@@ -39,7 +39,9 @@ def fell_due(state: State, event: AnyEvent, data: JobFellDue) -> list[Output]:
 
 
 def start(event: AnyEvent, job: Job, due: int | None, late_ms: int) -> list[Output]:
-    plan, trail = job.plan, short_id(RUN_TRAIL, event.id, 20)
+    # The trail of a due time is the same after a restore, so a run that is done again is known as that run.
+    source = event.trail if isinstance(event.data, JobFellDue) else event.id
+    plan, trail = job.plan, short_id(RUN_TRAIL, source, 20)
     kind, duty = (
         ("check", "Report what you find.")
         if job.once

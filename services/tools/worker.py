@@ -6,6 +6,7 @@ import logging
 import secrets
 from collections.abc import Awaitable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from bus.connection import is_outage, persist
@@ -14,12 +15,13 @@ from bus.handlers import Doer
 from bus.views import State
 from schemas import limits
 from schemas.charter import CORE_KIT, Charter
-from schemas.envelope import AnyEvent, Body, Event
+from schemas.envelope import AnyEvent, Body, Event, position
 from schemas.errors import FleetError
 from schemas.events.tools import ApprovalNeeded, Result, ToolFinished, ToolRequested, ToolStarted
 from schemas.events.turns import ModelAnswered
 from schemas.toolkits import Toolkits
 from schemas.wiring import TOOLS
+from services.desk import repeats
 from services.tools.masking import Mask
 from services.tools.tool import Approvers, Context, Tool, Uncertain, parse_object
 from services.tools.toolbox import ACTOR, Toolbox
@@ -100,6 +102,8 @@ class _Caller:
     async def _change(self, context: Context, tool: Tool, arguments: Any) -> Body:
         """Only the attempt that commits `ToolStarted` acts. Any other looks for the effect."""
         event, attempt = context.event, secrets.token_hex(8)
+        effect = await repeats.of_call(self._bus, event)
+        context = replace(context, lasting_key=effect.key)
         started = event.then(ToolStarted(call=context.call, attempt=attempt), ACTOR)
         # An outage is waited out here: a later attempt could not know that this one had sent nothing.
         first_id = await persist(lambda: self._bus.publish(started, once=f"tool:{context.call.key}"))
@@ -109,6 +113,10 @@ class _Caller:
             if await persist(lambda: self._charter_if_wanted(event)) is None:
                 raise FleetError("Not run: the turn was stopped.")
             with suppress(Uncertain):
+                if effect.tried_ms and (
+                    found := await _made_since(effect.tried_ms, context, tool, arguments)
+                ):
+                    return self._finished(context, "changed", found)
                 outcome = await _guarded(tool, tool.run(context, arguments))
                 return self._finished(context, "changed", outcome) if isinstance(outcome, str) else outcome
         with suppress(FleetError, Uncertain):
@@ -129,6 +137,16 @@ class _Caller:
         if (extra := len(text) - limits.RESULT_CHARS) > 0:
             text = f"{text[: limits.RESULT_CHARS]}\n[Cut off: {extra:,} more characters. Ask for less.]"
         return ToolFinished(call=context.call, result=result, text=text)
+
+
+async def _made_since(backup_ms: int, context: Context, tool: Tool, arguments: Any) -> str | None:
+    """The result, if this change was made after the backup. None if it is to be made now."""
+    if tool.recover:
+        return await _guarded(tool, tool.recover(context, arguments))
+    event = context.event
+    if event.data.approver and position(event.cause or event.id)[0] > backup_ms:
+        return None
+    raise Uncertain
 
 
 def _exact(written: str) -> str:

@@ -2,9 +2,12 @@
 
 import base64
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
+from bus.codec import Decoder, Stored
 from bus.core import Bus
 from schemas import limits
 from schemas.charter import Charter
@@ -16,27 +19,54 @@ from schemas.events.turns import ModelAnswered, Reply, TurnReported, TurnRequest
 from schemas.schedules import local
 from services.agent.prompt import Image, Input, Message, Results
 
+_TURNS_REMEMBERED = 2048
+_SMALL_TURN_CHARS = 8000
+
 _NO_REPLY = Reply(model="", text="(No reply was given to this.)")
 _NO_IMAGES = "[An image came with this, and you cannot see images. Say so.]"
 _NO_RESULT = "No result: the turn was stopped, and this call may or may not have been made."
 
 
+@dataclass(frozen=True)
+class _Turn:
+    """One turn's events. Turns are equal only if their text is, so one with erased words is another."""
+
+    stored: tuple[Stored, ...]
+    version: str
+    charter: Charter = field(compare=False)
+    decode: Decoder = field(compare=False)
+
+    def messages(self) -> list[Message]:
+        return _messages(self.charter, list(map(self.decode, self.stored)))
+
+
+_remembered = lru_cache(_TURNS_REMEMBERED)(_Turn.messages)
+
+
 async def load(bus: Bus, charter: Charter, summary: str | None, history: Sequence[str]) -> list[Message]:
     """From the ids of events. They are read anew for each call, so an erased text reaches no model."""
-    events = await bus.log.get([*filter(None, [summary]), *history])
-    summed_up = events.pop(0).data if summary else None
-    return messages(charter, summed_up.reply.text if isinstance(summed_up, ModelAnswered) else None, events)
+    stored = await bus.log.stored([*filter(None, [summary]), *history])
+    messages: list[Message] = []
+    if summary and isinstance(answer := bus.log.decode(stored.pop(0)).data, ModelAnswered):
+        messages.append(Input(f"[A summary of this conversation so far]\n{answer.reply.text}"))
+    starts = [at for at, each in enumerate(stored) if at == 0 or each.type == TurnRequested.type]
+    for start, end in pairwise([*starts, len(stored)]):
+        turn = _Turn(tuple(stored[start:end]), charter.version, charter, bus.log.decode)
+        is_worth_keeping = (
+            end < len(stored) and sum(len(each.json) for each in turn.stored) < _SMALL_TURN_CHARS
+        )
+        messages += _remembered(turn) if is_worth_keeping else turn.messages()
+    return _with_newest_images(_alternating(messages))
 
 
-def messages(charter: Charter, summary: str | None, history: Sequence[AnyEvent]) -> list[Message]:
-    opening = [Input(f"[A summary of this conversation so far]\n{summary}")] if summary else []
+def _alternating(messages: list[Message]) -> list[Message]:
     joined: list[Message] = []
-    for message in (*opening, *_messages(charter, history)):
+    for message in messages:
         # A turn that ended with no reply must not run into the next one's input.
         if isinstance(message, Input) and joined and not isinstance(joined[-1], Reply):
             joined.append(_NO_REPLY)
         joined.append(message)
-    return _with_newest_images(joined)
+    return joined
 
 
 def _with_newest_images(messages: list[Message]) -> list[Message]:

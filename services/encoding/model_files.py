@@ -27,7 +27,7 @@ def chosen_folder(settings: Settings, routing: Routing) -> Path:
 def encoder_folder(name: str) -> Path:
     folder = Path(name).expanduser()
     if not (folder.exists() or folder.is_absolute() or name.startswith(".")):
-        return _from_hub(name)
+        return _downloaded(name) or _download(name)
     for file in (TOKENIZER, model_in(folder)):
         if not (folder / file).is_file():
             advice = "Check the charter's router.encoder, or FLEETBUS_ENCODER"
@@ -39,15 +39,24 @@ def model_in(folder: Path) -> str:
     return next((file for file in MODELS if (folder / file).is_file()), MODEL)
 
 
-def _from_hub(name: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+def _downloaded(name: str) -> Path | None:
+    """By the documented layout of the hub's cache, since its own look-up imports an HTTP client."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    repository = Path(HF_HUB_CACHE, f"models--{name.replace('/', '--')}")
+    with suppress(OSError):
+        folder = repository / "snapshots" / (repository / "refs" / "main").read_text().strip()
+        if (folder / TOKENIZER).is_file() and (folder / model_in(folder)).is_file():
+            return folder
+    return None
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import RemoteEntryNotFoundError
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
-        cached = try_to_load_from_cache(name, TOKENIZER)
-        if isinstance(cached, str) and ((folder := Path(cached).parent) / model_in(folder)).is_file():
-            return folder
         print(f"Downloading the router's encoder, {name} (once)…", file=sys.stderr)
         for file in MODELS:
             with suppress(RemoteEntryNotFoundError):

@@ -1,17 +1,19 @@
 """What a valid charter may still get wrong, and what a new one would do to past requests."""
 
 import re
-from collections.abc import Iterator
-from itertools import combinations
+from collections.abc import Iterator, Sequence
 from typing import Any
+
+import numpy as np
 
 from schemas.charter import Charter
 from schemas.errors import FleetError, suggestion
 from services.desk import routing
 from services.desk.caller import Caller
-from services.router.embedding import Embedder, key_holder
+from services.router.embedding import Embedder, Matrix, key_holder
 from services.router.gist import words
 from services.router.ranking import Ranker
+from services.router.scoring import Claims
 
 REPLAYED = 2000
 
@@ -22,10 +24,10 @@ _SHOWN_CHARS = 80
 
 def findings(charter: Charter, embedder: Embedder | None) -> list[str]:
     """With no encoder, phrases are compared by their words."""
-    likeness = _Likeness(charter, embedder)
+    claims = Claims.of(charter, embedder.encode if embedder else _word_vectors)
     return [
-        *_overlaps(charter, likeness),
-        *_unowned(charter, likeness),
+        *_overlaps(claims),
+        *_unowned(claims),
         *_cycles(charter),
         *_router_settings(charter, embedder),
     ]
@@ -66,39 +68,38 @@ def _direction(was: str | None, would_be: str | None, sent: str | None) -> str |
     return "toward" if after > before else "away" if after < before else None
 
 
-class _Likeness:
-    def __init__(self, charter: Charter, embedder: Embedder | None) -> None:
-        phrases = [
-            phrase for each in charter.departments.values() for phrase in (*each.owns, *each.does_not_own)
-        ]
-        self._vectors = dict(zip(phrases, embedder.encode(phrases), strict=True)) if embedder else {}
-
-    def __call__(self, one: str, other: str) -> float:
-        if self._vectors:
-            return float(self._vectors[one] @ self._vectors[other])
-        these, those = ({word.removesuffix("s") for word in words(text)} for text in (one, other))
-        return float(len(these & those) / ((len(these) * len(those)) ** 0.5 or 1))
+def _word_vectors(phrases: Sequence[str]) -> Matrix:
+    """Their cosines are the shares of words that phrases have in common."""
+    bags = [{word.removesuffix("s") for word in words(phrase)} for phrase in phrases]
+    columns = {word: column for column, word in enumerate(set().union(*bags))}
+    vectors = np.zeros((len(bags), len(columns)), np.float32)
+    for vector, bag in zip(vectors, bags, strict=True):
+        vector[[columns[word] for word in bag]] = max(1, len(bag)) ** -0.5
+    return vectors
 
 
-def _overlaps(charter: Charter, likeness: _Likeness) -> Iterator[str]:
-    claims = [(name, phrase) for name, each in charter.departments.items() for phrase in each.owns]
-    for (one, phrase), (other, rival) in combinations(claims, 2):
-        is_split_by_amount = phrase != rival and all(re.search(r"\d", each) for each in (phrase, rival))
-        if one != other and not is_split_by_amount and likeness(phrase, rival) >= _SAME:
-            yield (
-                f"'{one}' owns \"{phrase}\" and '{other}' owns \"{rival}\". "
-                "These overlap, so people will be asked which they mean."
-            )
+def _overlaps(claims: Claims) -> Iterator[str]:
+    owned, owns = _owned(claims.charter), claims.owns
+    for place, (one, phrase) in enumerate(owned):
+        for later in np.flatnonzero(owns[place + 1 :] @ owns[place] >= _SAME):
+            other, rival = owned[place + 1 + later]
+            is_split_by_amount = phrase != rival and all(re.search(r"\d", each) for each in (phrase, rival))
+            if one != other and not is_split_by_amount:
+                yield (
+                    f"'{one}' owns \"{phrase}\" and '{other}' owns \"{rival}\". "
+                    "These overlap, so people will be asked which they mean."
+                )
 
 
-def _unowned(charter: Charter, likeness: _Likeness) -> Iterator[str]:
-    for name, department in charter.departments.items():
-        others = [
-            owned for other, each in charter.departments.items() if other != name for owned in each.owns
-        ]
-        for phrase in department.does_not_own:
-            if not any(likeness(phrase, owned) >= _RELATED for owned in others):
-                yield f"'{name}' does not own \"{phrase}\", and nobody else seems to. Give it an owner."
+def _unowned(claims: Claims) -> Iterator[str]:
+    names = list(claims.charter.departments)
+    for (place, phrase), vector in zip(claims.refusals, claims.disowns, strict=True):
+        if not np.any(np.delete(claims.owns @ vector, claims.rows_of(place)) >= _RELATED):
+            yield f"'{names[place]}' does not own \"{phrase}\", and nobody else seems to. Give it an owner."
+
+
+def _owned(charter: Charter) -> list[tuple[str, str]]:
+    return [(name, phrase) for name, each in charter.departments.items() for phrase in each.owns]
 
 
 def _cycles(charter: Charter) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from bus.views import State
 from schemas import limits
 from schemas.errors import FleetError
 from schemas.events.tools import ApprovalOpened
@@ -10,6 +11,7 @@ from services.desk import asking, lookup
 from services.desk.caller import Caller, iso
 from services.views.adoption import approvals
 from services.views.dialogues import APPROVALS
+from services.views.places import name_of
 
 
 def answers_for(caller: Caller, agent: str) -> bool:
@@ -20,7 +22,7 @@ async def waiting(caller: Caller, limit: int = limits.PAGE_SIZE) -> list[dict[st
     mine = [agent for agent in caller.charter.agents if answers_for(caller, agent)]
     indexes = [approvals(f"by:{caller.actor}"), *(approvals(f"to:{agent}") for agent in mine)]
     found = await lookup.first(caller.bus, APPROVALS, indexes, limit, newest=True)
-    return [_described(caller, approval) for approval in found]
+    return await caller.bus.read(lambda state: [_described(state, caller, approval) for approval in found])
 
 
 async def answer(caller: Caller, name: str, *, granted: bool) -> dict[str, Any]:
@@ -35,7 +37,7 @@ async def answer(caller: Caller, name: str, *, granted: bool) -> dict[str, Any]:
     return {"id": approval.approval, "message": said}
 
 
-def _described(caller: Caller, approval: ApprovalOpened) -> dict[str, Any]:
+def _described(state: State, caller: Caller, approval: ApprovalOpened) -> dict[str, Any]:
     agent = agent_in(approval.dialogue)
     return {
         "id": approval.approval,
@@ -43,6 +45,7 @@ def _described(caller: Caller, approval: ApprovalOpened) -> dict[str, Any]:
         "tool": approval.call.tool,
         "arguments": approval.needed.arguments,
         "asker": approval.asker,
+        "asker_name": approval.asker and name_of(state, caller.charter, approval.asker),
         "expires": iso(approval.expires),
         "may_approve": approval.needed.approvers == "asker" or answers_for(caller, agent),
     }

@@ -4,7 +4,7 @@ import asyncio
 
 from schemas.envelope import AnyEvent, Body
 from schemas.errors import FleetError
-from schemas.events.operations import WorkFailed
+from schemas.events.operations import LetterSettled, WorkFailed
 from services.desk import messages
 from services.desk.caller import Caller
 from services.desk.requests import NewMessage
@@ -32,7 +32,11 @@ async def ask(caller: Caller, worker: str, request: AnyEvent, once: str, *, may_
     request_id = await caller.bus.publish(request, once=once)
     if may_repeat:
         (request,) = await log.get([request_id])
-        answer = next((event for event in await log.trail(request.trail) if event.cause == request_id), None)
+        caused = [event for event in await log.trail(request.trail) if event.cause == request_id]
+        # A dead letter may have been retried since.
+        answer = next(
+            (each for each in caused if not isinstance(each.data, WorkFailed | LetterSettled)), None
+        )
     if (answer := answer or await log.outcome(request_id, PATIENCE_S)) is None:
         raise Pending(worker, request_id, request.trail)
     if isinstance(answer.data, WorkFailed):

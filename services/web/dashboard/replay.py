@@ -63,6 +63,7 @@ class Step:
 
 def steps(charter: Charter, events: list[Described]) -> list[Step]:
     began, standing, told = position(events[0]["id"])[0], Standing(), list[Step]()
+    replies = {event["data"].get("text") for event in events if event["type"] == "agent.replied"}
     for event in events:
         kind, data = ("private" if event["private"] else event["type"]), event["data"]
         standing = _after(charter, standing, kind, event)
@@ -71,8 +72,9 @@ def steps(charter: Charter, events: list[Described]) -> list[Step]:
         quote = next(
             (said[key] for key in ("text", "note", "title", "sentence", "reason") if said.get(key)), ""
         )
-        # A short request is also its route's title and its handoff's.
-        if told and quote == told[0].quote and quote == said.get("title"):
+        # A short request is also its route's title and its handoff's, and a model's last words are the reply.
+        is_a_title = bool(told) and quote == told[0].quote == said.get("title")
+        if is_a_title or (kind == "model.answered" and quote in replies):
             quote = ""
         seconds = (position(event["id"])[0] - began) / 1000
         told.append(

@@ -67,6 +67,7 @@ async def test_a_paired_guests_calls_wait_for_a_member(paired, office, youtrack)
     assert not youtrack.requests and not await paired.events("tool.finished")
 
     sam = await paired.as_person("sam")
+    assert "For Eve (guest)" in (await sam.get("/inbox")).body
     (await sam.post(f"/api/approvals/{waiting['youtrack_create']}/approve")).expect(200)
     await until(lambda: youtrack.issues)
 

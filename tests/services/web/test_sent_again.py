@@ -1,5 +1,7 @@
 """A call that is sent again with its id, as after a lost answer, does nothing new."""
 
+from services.cron import keeping
+
 JOB = {"schedule": "every 1h", "prompt": "Look.", "profile": "support"}
 
 
@@ -39,3 +41,16 @@ async def test_a_repeat_shows_nothing_of_a_handoff_that_has_left_the_callers_sig
     again = await peter.do("reassign", "H-1", to="support", id="1")
 
     assert again == {"id": "H-1", "to": "support", "ticket_id": None, "status": "ready"}
+
+
+async def test_a_request_that_became_a_dead_letter_says_so_until_it_is_retried(staffed, monkeypatch):
+    fleet, job = await staffed(), JOB | {"id": "1"}
+    with monkeypatch.context() as patch:
+        patch.setattr(keeping, "create", lambda *_: 1 / 0)
+        assert "dlq list" in (await fleet.operator.post("/api/jobs", job)).error(503)
+
+    (letter,) = await fleet.dead_letters()
+    (await fleet.operator.post(f"/api/dead-letters/{letter}/retry")).expect(200)
+    created = await fleet.event("job.created")
+
+    assert (await fleet.operator.post("/api/jobs", job)).expect(201)["id"] == created.data.job

@@ -13,7 +13,7 @@ import sys
 import time
 import traceback
 
-from benchmarks import commands, hermes, peers, rows
+from benchmarks import commands, failover, hermes, interfaces, peers, rows
 from benchmarks.table import Row, show
 
 BENCHMARKS = {
@@ -21,12 +21,14 @@ BENCHMARKS = {
     "hermes": hermes.rows,
     "routing": rows.routing,
     "commands": commands.rows,
+    "interfaces": interfaces.rows,
     "fleet": rows.fleet,
     "agents": rows.agents,
     "chat": rows.chat,
     "tools": rows.tools,
     "dashboard": rows.dashboard,
     "history": rows.history,
+    "failover": failover.rows,
 }
 
 

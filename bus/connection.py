@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from importlib.resources import files
 from typing import Any, TypeVar
 
@@ -23,6 +24,7 @@ Script = Callable[..., Awaitable[Any]]
 
 LONGEST_BLOCK_S = 5
 _SILENCE_S = LONGEST_BLOCK_S + 5
+_CONNECT_S = 3
 
 # redis-py has no class for these, and puts words of its own before a pipeline's error.
 _PASSING_REFUSAL = re.compile(r"(^|caused error: )(BUSY|MISCONF|NOREPLICAS|MASTERDOWN|UNBLOCKED force) ")
@@ -48,23 +50,27 @@ class _Deadlines(AbstractConnection):
     cancellation. A worker that is told to stop would then run on for ever.
     """
 
+    pool: BlockingConnectionPool
+
     async def send_packed_command(self, *args: Any, **kwargs: Any) -> None:
-        await _in_time(super().send_packed_command(*args, **kwargs))
+        await self._in_time(super().send_packed_command(*args, **kwargs))
 
     async def read_response(self, *args: Any, **kwargs: Any) -> Any:
         try:
-            return await _in_time(super().read_response(*args, **kwargs))
+            return await self._in_time(super().read_response(*args, **kwargs))
         except _NOT_THE_PRIMARY as error:
             await self.disconnect(nowait=True)
             raise exceptions.ConnectionError(f"the primary has moved: {type(error).__name__}") from None
 
-
-async def _in_time(call: Awaitable[T]) -> T:
-    try:
-        async with asyncio.timeout(_SILENCE_S):
-            return await call
-    except TimeoutError:
-        raise exceptions.TimeoutError(f"no answer in {_SILENCE_S} s") from None
+    async def _in_time(self, call: Awaitable[T]) -> T:
+        try:
+            async with asyncio.timeout(_SILENCE_S):
+                return await call
+        except TimeoutError:
+            # The others lead to the same silent server, and each would be waited out in its turn.
+            with suppress(exceptions.RedisError):
+                await self.pool.disconnect()
+            raise exceptions.TimeoutError(f"no answer in {_SILENCE_S} s") from None
 
 
 class _Following(Connection):
@@ -76,6 +82,14 @@ class _Following(Connection):
         self.host, self.port = await self.location.primary()
         await super()._connect()  # type: ignore[no-untyped-call]
 
+    async def on_connect_check_health(self, check_health: bool = True) -> None:
+        """A frozen primary still takes connections, and soon another will be named."""
+        try:
+            async with asyncio.timeout(_CONNECT_S):
+                await super().on_connect_check_health(check_health)
+        except TimeoutError:
+            raise exceptions.TimeoutError(f"no greeting in {_CONNECT_S} s") from None
+
 
 def connect(url: str, connections: int) -> Redis:
     location = Location.of(url)
@@ -83,18 +97,20 @@ def connect(url: str, connections: int) -> Redis:
     transport = options.get("connection_class", Connection)
     layers = (_Deadlines, _Following) if location.guides else (_Deadlines,)
     bases = layers if issubclass(layers[-1], transport) else (*layers, transport)
+    connection: Any = type(transport.__name__, bases, {"location": location})
     # These win over the URL's: replies have one shape, and the client never repeats a write by itself.
     options |= {
-        "connection_class": type(transport.__name__, bases, {"location": location}),
+        "connection_class": connection,
         "protocol": 2,
         "decode_responses": True,
         "retry": Retry(NoBackoff(), 0),
         "socket_timeout": None,
-        "socket_connect_timeout": 3,
+        "socket_connect_timeout": _CONNECT_S,
         "max_connections": connections,
     }
     options.pop("legacy_responses", None)
-    return Redis.from_pool(BlockingConnectionPool(**options))
+    connection.pool = BlockingConnectionPool(**options)
+    return Redis.from_pool(connection.pool)
 
 
 def lua(name: str, *libraries: str) -> str:

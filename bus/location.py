@@ -28,8 +28,8 @@ class Location:
     options: dict[str, Any]
     """For a connection to the primary."""
     fleet: str
-    guides: tuple[Address, ...] = ()
-    """The sentinels or cluster nodes to ask."""
+    guides: list[Address]
+    """The sentinels or cluster nodes to ask, starting with the last that answered."""
     service: str | None = None
     """The primary's name, under Sentinel."""
     guide_password: str | None = None
@@ -44,14 +44,14 @@ class Location:
     @classmethod
     def _parse(cls, url: str) -> "Location":
         parts = urlsplit(url) if "+" in url.partition(":")[0] else None
-        guides: tuple[Address, ...] = ()
+        guides: list[Address] = []
         service = None
         if parts:
             scheme, _, kind = parts.scheme.partition("+")
             login, at, hosts = parts.netloc.rpartition("@")
-            guides = tuple(
+            guides = [
                 _address(host, {"sentinel": 26379, "cluster": 6379}.get(kind)) for host in hosts.split(",")
-            )
+            ]
             service = unquote(parts.path.strip("/")) if kind == "sentinel" else None
             if service == "":
                 raise ValueError
@@ -63,10 +63,11 @@ class Location:
         return cls(options, fleet, guides, service, password)
 
     async def primary(self) -> Address:
-        for guide in self.guides:
+        for guide in list(self.guides):
             try:
                 async with asyncio.timeout(_ASKING_S), self._client(guide) as client:
                     if found := await self._ask(client, guide):
+                        self.guides.sort(key=guide.__ne__)
                         return found
             except exceptions.AuthenticationError:
                 raise

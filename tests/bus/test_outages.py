@@ -104,6 +104,21 @@ async def test_a_silent_server_is_an_outage(bus, monkeypatch):
     assert await bus.redis.echo("in step") == "in step"
 
 
+async def test_one_silence_ends_the_wait_of_every_connection(bus, monkeypatch):
+    patient = asyncio.create_task(bus.redis.blpop(["nothing"], 0))
+
+    async def is_waiting():
+        return (await bus.redis.info("clients"))["blocked_clients"]
+
+    await until(is_waiting)
+    monkeypatch.setattr(connection, "_SILENCE_S", 0.2)
+    with pytest.raises(exceptions.TimeoutError):
+        await bus.redis.blpop(["nothing"], 0)
+
+    with pytest.raises(exceptions.ConnectionError):
+        await patient
+
+
 async def test_settings_that_can_lose_data_are_named(bus):
     assert await risks(bus.redis) == []
 

@@ -44,7 +44,7 @@ class Node:
 
 
 @contextmanager
-def sentinel():
+def sentinel(down_after_ms=1000):
     """The URL, the primary and its replica."""
     with ExitStack() as stack:
         primary = Node(stack)
@@ -52,7 +52,7 @@ def sentinel():
         wait_for(primary.has_replica)
         lines = [
             f"sentinel monitor main 127.0.0.1 {primary.port} 1",
-            "sentinel down-after-milliseconds main 1000",
+            f"sentinel down-after-milliseconds main {down_after_ms}",
         ]
         guide = Node(stack, *lines, "sentinel failover-timeout main 3000", sentinel=True)
         wait_for(lambda: guide.client.execute_command("SENTINEL", "REPLICAS", "main"))
@@ -60,11 +60,16 @@ def sentinel():
 
 
 @contextmanager
-def cluster():
+def cluster(down_after_ms=1500):
     """The URL, three primaries that share the slots in order, and a replica of the first."""
     with ExitStack() as stack:
         nodes = [
-            Node(stack, "cluster-enabled yes", "cluster-node-timeout 1500", f"cluster-port {free_port()}")
+            Node(
+                stack,
+                "cluster-enabled yes",
+                f"cluster-node-timeout {down_after_ms}",
+                f"cluster-port {free_port()}",
+            )
             for _ in range(4)
         ]
         *primaries, replica = nodes

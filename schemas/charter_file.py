@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import get_args
 from urllib.parse import urlsplit
@@ -38,17 +39,24 @@ def load_charter(file: Path) -> Charter:
     except Mistake as mistake:
         raise CharterError(file, [(mistake.line, str(mistake))]) from None
     # Other messages quote what they found, so they wait until no secret is left to quote.
-    problems = list(_secrets(document))
-    if not problems:
-        try:
-            charter = Charter.model_validate(_with_written_names(document))
-        except ValidationError as error:
-            problems = _explain(error.errors())
-        else:
-            problems = [*_unknown_names(charter), *_bad_values(charter), *_bad_platforms(charter)]
-    if problems:
-        raise CharterError(file, [(document.line(path), sentence) for path, sentence in problems])
+    _raise_any(file, document, _secrets(document))
+    try:
+        charter = Charter.model_validate(_with_written_names(document))
+    except ValidationError as error:
+        raise _error(file, document, _explain(error.errors())) from None
+    _raise_any(file, document, chain(_unknown_names(charter), _bad_values(charter), _bad_platforms(charter)))
     return charter
+
+
+def _error(file: Path, document: Document, problems: Iterable[Problem]) -> CharterError:
+    """Only the first few, since finding advice for thousands would take minutes."""
+    first = islice(problems, limits.CHARTER_MISTAKES)
+    return CharterError(file, [(document.line(path), sentence) for path, sentence in first])
+
+
+def _raise_any(file: Path, document: Document, problems: Iterable[Problem]) -> None:
+    if (error := _error(file, document, problems)).mistakes:
+        raise error
 
 
 class LocalCharter:
@@ -113,15 +121,15 @@ def _with_written_names(document: Document) -> object:
     return data
 
 
-def _explain(errors: list[ErrorDetails]) -> list[Problem]:
+def _explain(errors: list[ErrorDetails]) -> Iterator[Problem]:
     # A misspelt key also leaves one missing, and a wrong item leaves its list short: say each once.
     misspelt = {error["loc"][:-1] for error in errors if error["type"] == "extra_forbidden"}
     parents = {error["loc"][:-1] for error in errors if error["loc"]}
-    return [
+    return (
         (error["loc"], _sentence(error))
         for error in errors
         if not (error["type"] == "missing" and error["loc"][:-1] in misspelt) and error["loc"] not in parents
-    ]
+    )
 
 
 def _sentence(error: ErrorDetails) -> str:

@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from contextlib import suppress
 from typing import Any
 
 import yaml
@@ -29,12 +30,34 @@ def _text(content: bytes) -> str:
     return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
 
 
+def _check_size(line: int, depth: int, values: int, chars: int = 0) -> None:
+    if depth > limits.CHARTER_DEPTH:
+        raise Mistake(line, f"values are nested more than {limits.CHARTER_DEPTH} deep.")
+    if values > limits.CHARTER_VALUES:
+        raise Mistake(line, f"the file expands to more than {limits.CHARTER_VALUES:,} keys and values.")
+    if chars > limits.CHARTER_CHARS:
+        raise Mistake(line, f"the file expands to more than {limits.CHARTER_CHARS:,} characters.")
+
+
+def _measure(text: str) -> None:
+    """With the parser in C, since the one that explains mistakes would take seconds to reach a limit."""
+    depth = values = 0
+    with suppress(yaml.YAMLError, UnicodeError):
+        for event in yaml.parse(text, yaml.CSafeLoader):
+            if isinstance(event, yaml.NodeEvent) and event.start_mark:
+                _check_size(event.start_mark.line + 1, depth, values := values + 1)
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+
+
 def _parse(text: str) -> yaml.Node | None:
+    _measure(text)
     try:
         root: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         advice = "Indent with spaces, and put quotes around text that holds ':' or '#'"
+        if text.lstrip().startswith("```"):
+            advice = "Delete the lines that start with ```"
         raise Mistake(line, f"this is not valid YAML ({error.problem}). {advice}.") from None
     except ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
@@ -59,7 +82,7 @@ class Document:
         """Each key as it was written."""
         self.scalars: dict[Path, str] = {}
         root = _parse(_text(content))
-        self._values = 0
+        self._values = self._chars = 0
         self.data = self._read(root, ()) if root else None
 
     def line(self, path: Path) -> int:
@@ -68,24 +91,34 @@ class Document:
             path = path[:-1]
         return self._lines[path]
 
+    def _count(self, node: yaml.Node, path: Path) -> None:
+        """An alias counts as all that it stands for."""
+        self._values += 1
+        self._chars += len(node.value) if isinstance(node, yaml.ScalarNode) else 0
+        _check_size(self.line(path), len(path), self._values, self._chars)
+
     def _read(self, node: yaml.Node, path: Path) -> Any:
         line = self._lines.setdefault(path, node.start_mark.line + 1)
-        self._values += 1
-        if len(path) > limits.CHARTER_DEPTH:
-            raise Mistake(line, f"values are nested more than {limits.CHARTER_DEPTH} deep.")
-        if self._values > limits.CHARTER_VALUES:
-            raise Mistake(line, f"the file expands to more than {limits.CHARTER_VALUES:,} values.")
+        self._count(node, path)
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, path)
         if isinstance(node, yaml.SequenceNode):
-            items = (item for item in node.value if not _is_blank(item))
-            return [self._read(item, (*path, index)) for index, item in enumerate(items)]
+            return self._sequence(node, path)
         if _is_blank(node):
             return None
         if re.search("[\ud800-\udfff]", node.value):
             raise Mistake(line, "this \\u escape is half a character. Type the character itself.")
         self.scalars[path] = node.value
         return node.value
+
+    def _sequence(self, node: yaml.SequenceNode, path: Path) -> list[Any]:
+        items: list[Any] = []
+        for item in node.value:
+            if _is_blank(item):
+                self._count(item, path)
+            else:
+                items.append(self._read(item, (*path, len(items))))
+        return items
 
     def _mapping(self, node: yaml.MappingNode, path: Path) -> dict[str, Any]:
         own: dict[str, Any] = {}
@@ -94,6 +127,7 @@ class Document:
             line = key_node.start_mark.line + 1
             if not isinstance(key_node, yaml.ScalarNode):
                 raise Mistake(line, "a key must be plain text.")
+            self._count(key_node, path)
             key = key_node.value.strip().lower()
             if key in own:
                 first = self._lines[*path, key]
@@ -107,5 +141,5 @@ class Document:
             for source in value if isinstance(value, list) else [value]:
                 if not isinstance(source, dict):
                     raise Mistake(line, "'<<' must name an anchor that holds keys.")
-                merged = source | merged
+                merged |= {name: each for name, each in source.items() if name not in merged}
         return merged | own

@@ -9,6 +9,7 @@ from pathlib import Path
 from schemas import limits
 from schemas.errors import FleetError
 from schemas.located_yaml import Document, Mistake
+from schemas.text_file import read_text as read_text
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)", re.DOTALL)
 _DESCRIPTION_CHARS = 300
@@ -65,21 +66,7 @@ def _saved(file: Path) -> tuple[int, int]:
 
 @lru_cache(maxsize=1024)
 def _text(file: Path, saved: tuple[int, int]) -> str:
-    return read_text(file, limits.PROFILE_FILE_BYTES)
-
-
-def read_text(file: Path, limit: int) -> str:
-    try:
-        if file.stat().st_size > limit:
-            raise FleetError(f"{file} is larger than the {limit:,} bytes that it may be.")
-        text = file.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise FleetError(f"{file} cannot be read: {error.strerror}.") from None
-    except UnicodeError:
-        text = "\0"
-    if "\0" in text:
-        raise FleetError(f"{file} is not UTF-8 text. Save it as UTF-8.")
-    return text.strip()
+    return read_text(file, limits.PROFILE_FILE_BYTES).strip()
 
 
 @lru_cache(maxsize=1024)
@@ -102,5 +89,7 @@ def _description(front_matter: str) -> str:
     try:
         fields = Document(front_matter.encode()).data
     except Mistake:
-        return ""
+        # Such as `description: Use when: …`, which is no YAML and still says what it means.
+        written = re.search(r"(?im)^description:(.*)", front_matter)
+        return written[1].strip(" >|-") if written else ""
     return str(fields.get("description") or "") if isinstance(fields, dict) else ""

@@ -1,7 +1,6 @@
 """Past requests with their owners, from JSON Lines or from a help desk's or a spreadsheet's CSV."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -14,9 +13,11 @@ from pydantic_core import from_json
 
 from schemas.charter import Charter
 from schemas.errors import FleetError
+from schemas.text_file import read_text
 from services.desk.routing import current_name
 
 FILE_BYTES = 64 * 1024 * 1024
+LINE_CHARS = 1_000_000
 
 # Each column's usual names, the most telling first.
 _SUBJECT = ("subject", "summary", "title", "short description", "temat", "tytuł")
@@ -36,7 +37,7 @@ class Labelled:
 
 
 def read_labelled(file: Path, charter: Charter) -> list[Labelled]:
-    content, labelled = _content(file), []
+    content, labelled = read_text(file, FILE_BYTES), []
     is_json = file.suffix.lower() in (".jsonl", ".ndjson", ".json") or content.lstrip().startswith("{")
     names = _spellings(charter)
     for number, row in (_json_rows if is_json else _csv_rows)(file, content):
@@ -55,24 +56,16 @@ def _at(file: Path, line: int) -> Iterator[None]:
         raise FleetError(f"{file}:{line}: {error}") from None
 
 
-def _content(file: Path) -> str:
-    try:
-        with file.open("rb") as opened:
-            saved = opened.read(FILE_BYTES + 1)
-        if len(saved) > FILE_BYTES:
-            raise FleetError(f"{file} is over {FILE_BYTES >> 20} MB. Split it.", "too_large")
-        content = io.TextIOWrapper(io.BytesIO(saved), encoding="utf-8-sig").read()
-    except OSError as error:
-        raise FleetError(f"{file} cannot be read: {error.strerror}.") from None
-    except UnicodeError:
-        content = "\0"
-    if "\0" in content:
-        raise FleetError(f"{file} is not UTF-8 text. Save it as UTF-8; in a spreadsheet, as CSV UTF-8.")
-    return content
+def _lines(file: Path, content: str) -> Iterator[str]:
+    """One at a time and each short, since a parsed line takes many times its size in memory."""
+    for number, line in enumerate(re.finditer(r".*\n|.+", content), 1):
+        if line.end() - line.start() > LINE_CHARS:
+            raise FleetError(f"{file}:{number}: This line is over {LINE_CHARS:,} characters. Shorten it.")
+        yield line[0]
 
 
 def _json_rows(file: Path, content: str) -> Rows:
-    for number, line in enumerate(content.split("\n"), 1):
+    for number, line in enumerate(_lines(file, content), 1):
         if line.strip():
             try:
                 yield number, {_plain(key): value for key, value in from_json(line).items()}
@@ -87,7 +80,7 @@ def _csv_rows(file: Path, content: str) -> Rows:
         return
     csv.field_size_limit(FILE_BYTES)
     separator, skipped, header = _header(file, content)
-    lines = islice(io.StringIO(content), skipped, None)
+    lines = islice(_lines(file, content), skipped, None)
     reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), skipped + 1
     try:
         for cells in reader:
@@ -104,7 +97,7 @@ def _csv_rows(file: Path, content: str) -> Rows:
 def _header(file: Path, content: str) -> tuple[str, int, list[str]]:
     """The separator, the line and the names of the first row that has both columns."""
     has_text = False
-    for number, line in enumerate(islice(io.StringIO(content), _TITLE_ROWS), 1):
+    for number, line in enumerate(islice(_lines(file, content), _TITLE_ROWS), 1):
         for separator in ",;\t|":
             names = list(
                 map(_plain, next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))

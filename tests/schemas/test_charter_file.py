@@ -225,7 +225,7 @@ def test_anchors_that_multiply_are_refused(mistakes):
 
     ((_, sentence),) = mistakes("\n".join(["l0: &l0 x", *levels]))
 
-    assert "more than 100,000 values" in sentence
+    assert "more than 100,000 keys and values" in sentence
 
 
 @settings(max_examples=200)

@@ -39,3 +39,9 @@ def test_the_example_needs_no_key_and_each_profile_is_ready_for_its_model():
         for name, profile in charter.agents.items():
             folder = ProfileFolder(file, name)
             assert profile.name and profile.emoji and profile.color and folder.soul() and folder.skills()
+
+
+def test_a_description_that_is_no_valid_yaml_is_read_as_written(tmp_path):
+    content = SKILL.replace("Refunding", "Use when: a refund is due").encode()
+    skill = folder_with(tmp_path, "skills/refunds/SKILL.md", content).skills()["refunds"]
+    assert skill.description == "Use when: a refund is due"

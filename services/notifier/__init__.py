@@ -9,6 +9,7 @@ from schemas.envelope import Event
 from schemas.events.messages import NoticePosted, WebhookDelivered
 from schemas.events.operations import WorkFailed
 from schemas.wiring import NOTIFIER
+from services.desk import repeats
 from services.notifier import notices
 from services.notifier.webhooks import Webhooks
 
@@ -17,7 +18,7 @@ def worker(bus: Bus, webhooks: Webhooks) -> Doer:
     async def notify(event: Event[Any]) -> Sequence[Output]:
         match event.data:
             case NoticePosted(webhook=str(department)):
-                await webhooks.deliver(department, event)
+                await webhooks.deliver(department, event, (await repeats.of_post(bus, event)).key)
                 return [event.then(WebhookDelivered(department=department), notices.ACTOR)]
             case WorkFailed():
                 failed = await bus.log.get([event.data.event])

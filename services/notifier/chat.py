@@ -11,7 +11,7 @@ from schemas.envelope import Body, Event
 from schemas.events import chat
 from schemas.events.chat import Place
 from schemas.events.messages import NoticePosted, Said, direct_line
-from services.desk import handoffs, sign_in
+from services.desk import handoffs, repeats, sign_in
 from services.desk.caller import Caller
 from services.notifier import wording
 from services.notifier.destinations import Destinations
@@ -106,7 +106,7 @@ class Courier:
         self, said: Event[Said], place: Place, task: Event[Any], charter: Charter, more: str = ""
     ) -> str | None:
         platform = self._accounts[place.account]
-        posting = Posting(self._bus, platform, place, task)
+        posting = Posting(self._bus, platform, place, task, await repeats.of_post(self._bus, said))
         if isinstance(said.data, chat.FileSent):
             await posting.upload(said.data.name, said.data.text.encode())
             return None

@@ -41,15 +41,15 @@ class Webhooks:
             secret.encode(),
         )
 
-    async def deliver(self, department: str, event: Event[NoticePosted]) -> None:
+    async def deliver(self, department: str, event: Event[NoticePosted], key: str) -> None:
         notice, whose = event.data, f"The webhook of '{department}'"
-        facts = {"id": event.id, "department": department, "handoff": notice.handoff, "status": notice.status}
+        facts = {"id": key, "department": department, "handoff": notice.handoff, "status": notice.status}
         body = json.dumps({"text": inert(notice.text), "fleetbus": facts | {"trail": event.trail}}).encode()
         try:
             async with self._http.post(
                 self._url(department),
                 data=body,
-                headers=self._headers(event.id, body),
+                headers=self._headers(key, body),
                 allow_redirects=False,
                 timeout=aiohttp.ClientTimeout(total=TIMEOUT_S),
             ) as reply:
@@ -79,12 +79,12 @@ class Webhooks:
             raise Retry(f"Set {variable} to the URL of the webhook of '{name}'.", patience_s=PATIENCE_S)
         return url
 
-    def _headers(self, event_id: str, body: bytes) -> dict[str, str]:
+    def _headers(self, key: str, body: bytes) -> dict[str, str]:
         sent = str(int(time.time()))
-        signature = hmac.new(self._secret, f"{event_id}.{sent}.".encode() + body, hashlib.sha256).hexdigest()
+        signature = hmac.new(self._secret, f"{key}.{sent}.".encode() + body, hashlib.sha256).hexdigest()
         return {
             "Content-Type": "application/json",
-            "Idempotency-Key": event_id,
+            "Idempotency-Key": key,
             "X-Fleetbus-Timestamp": sent,
             "X-Fleetbus-Signature": f"sha256={signature}",
         }

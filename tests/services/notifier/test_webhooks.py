@@ -24,16 +24,15 @@ async def fleet(hooks, start_fleet):
     return await start_fleet(charter, environment={"FINANCE_HOOK": hooks.url("finance")})
 
 
-async def test_a_post_is_signed_and_named_by_its_event(fleet, hooks):
+async def test_a_post_is_signed_and_named_by_its_key(fleet, hooks):
     opened = await fleet.operator.open("tech", "Zażółć fails")
 
-    delivered = await fleet.event("webhook.delivered")
+    await fleet.event("webhook.delivered")
 
     (post,) = hooks.accepted["tech"]
     key, sent = post.headers["Idempotency-Key"], post.headers["X-Fleetbus-Timestamp"]
     signature = hmac.new(b"the-webhook-secret", f"{key}.{sent}.".encode() + post.body, "sha256").hexdigest()
     assert post.headers["X-Fleetbus-Signature"] == f"sha256={signature}"
-    assert key == delivered.cause
     assert post.json["text"].startswith("H-1 from the operator, waiting for approval: Zażółć fails")
     facts = {"id": key, "department": "tech", "handoff": "H-1", "status": "blocked", "trail": opened["trail"]}
     assert post.json["fleetbus"] == facts

@@ -172,7 +172,7 @@ class Charter(Section, frozen=True):
         key = name.strip().lower()
         if key in self.departments or key in self.agents:
             return key
-        if staffed := [each for each in self.departments if self.profile_of(each) == key]:
+        if staffed := self.staffed_by.get(key):
             return staffed[0]
         if key in self.profiles:
             raise FleetError(f"The profile '{key}' has no department, and is disabled or has no model.")
@@ -195,16 +195,22 @@ class Charter(Section, frozen=True):
     def members_of(self, group: str) -> tuple[str, ...]:
         """A group in the charter may name departments or profiles."""
         names = self.groups[group].members if group in self.groups else group.split(",")
-        staffed = {self.profile_of(each): each for each in reversed(self.departments)}
-        return tuple(
-            dict.fromkeys(name if name in self.departments else staffed.get(name, name) for name in names)
-        )
+        return tuple(dict.fromkeys(map(self._department_or_agent, names)))
 
     def speaker(self, account: Account) -> str | None:
         """The department or agent that a bot account is. The front desk is none."""
-        name = account.profile
-        staffed = (each for each in self.departments if self.profile_of(each) == name)
-        return name if name is None or name in self.departments else next(staffed, name)
+        return account.profile and self._department_or_agent(account.profile)
+
+    def _department_or_agent(self, name: str) -> str:
+        return name if name in self.departments else self.staffed_by.get(name, [name])[0]
+
+    @cached_property
+    def staffed_by(self) -> dict[str, list[str]]:
+        """Each profile's departments."""
+        staffed: dict[str, list[str]] = {}
+        for name in self.departments:
+            staffed.setdefault(self.profile_of(name), []).append(name)
+        return staffed
 
     def accounts_for(self, speaker: str, platform: str | None = None) -> list[str]:
         """The keys of the accounts that can carry its words: its own, then front desks, then the rest."""
@@ -220,7 +226,7 @@ class Charter(Section, frozen=True):
     def agents(self) -> dict[str, Profile]:
         """Each is named for its department, or for its profile if that staffs none."""
         staffing = {name: self.profile_of(name) for name in self.departments}
-        alone = {name: name for name in self.profiles if name not in staffing.values()}
+        alone = {name: name for name in self.profiles if name not in self.staffed_by}
         return {
             agent: profile
             for agent, name in (alone | staffing).items()
@@ -255,6 +261,6 @@ class Charter(Section, frozen=True):
 
     def is_member(self, person: str | None, profile: str) -> bool:
         """Whether they answer for a profile. Admins stand in where its departments name nobody."""
-        staffed = (each for name, each in self.departments.items() if self.profile_of(name) == profile)
+        staffed = (self.departments[name] for name in self.staffed_by.get(profile, ()))
         members = [member for department in staffed for member in department.members]
         return person in members or person == OPERATOR or (not members and self.is_admin(person))

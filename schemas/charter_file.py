@@ -92,7 +92,7 @@ def _content(file: Path) -> bytes:
         with file.open("rb") as stream:
             content = stream.read(limits.CHARTER_BYTES + 1)
     except FileNotFoundError:
-        advice = "Write one (`fleetbus example > fleet.yaml` is a start), or set FLEETBUS_FLEET"
+        advice = "Write one with `fleetbus init` or `fleetbus example > fleet.yaml`, or set FLEETBUS_FLEET"
         raise FleetError(f"There is no charter at {file}. {advice}.") from None
     except OSError as error:
         raise FleetError(f"The charter {file} cannot be read: {error.strerror}.") from None
@@ -228,9 +228,8 @@ def _bad_values(charter: Charter) -> Iterator[Problem]:
                 )
             if not is_web_address(url.get_secret_value()):
                 yield (*at, "notification_webhook"), "the webhook must be an http:// or https:// URL."
-    staffing = {charter.profile_of(name) for name in charter.departments}
     for name, profile in charter.profiles.items():
-        if name in charter.departments and name not in staffing:
+        if name in charter.departments and name not in charter.staffed_by:
             other = charter.profile_of(name)
             yield ("profiles", name), f"the department '{name}' uses the profile '{other}'. Rename this one."
         if profile.avatar and not is_web_address(profile.avatar):
@@ -255,8 +254,7 @@ def _bad_endpoint(at: located_yaml.Path, endpoint: Endpoint) -> Iterator[Problem
 
 
 def _bad_platforms(charter: Charter) -> Iterator[Problem]:
-    platforms, speakers = charter.platforms, {*charter.departments, *charter.profiles}
-    speakers |= {charter.profile_of(name) for name in charter.departments}
+    platforms, speakers = charter.platforms, {*charter.departments, *charter.profiles, *charter.staffed_by}
     for platform, keys in PLATFORMS.items():
         accounts = platforms.on(platform)
         for index, account in enumerate(accounts):

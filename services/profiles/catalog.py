@@ -38,7 +38,7 @@ def find(viewer: Viewer, name: str) -> str:
 
 def _names(viewer: Viewer) -> list[str]:
     charter = viewer.charter
-    names = dict.fromkeys([*map(charter.profile_of, charter.departments), *charter.profiles])
+    names = dict.fromkeys([*charter.staffed_by, *charter.profiles])
     return [
         name
         for name in names
@@ -62,5 +62,5 @@ def _summary(charter: Charter, name: str) -> dict[str, Any]:
         "profile": name,
         **profile.model_dump(include={"name", "emoji", "avatar", "color", "model"}),
         "status": _status(charter, name),
-        "departments": [each for each in charter.departments if charter.profile_of(each) == name],
+        "departments": list(charter.staffed_by.get(name, ())),
     }

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from schemas import limits
+from schemas import limits, text_file
 from schemas.errors import FleetError
 from schemas.located_yaml import Document, Mistake
-from schemas.text_file import read_text as read_text
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)", re.DOTALL)
 _DESCRIPTION_CHARS = 300
@@ -66,7 +65,11 @@ def _saved(file: Path) -> tuple[int, int]:
 
 @lru_cache(maxsize=1024)
 def _text(file: Path, saved: tuple[int, int]) -> str:
-    return read_text(file, limits.PROFILE_FILE_BYTES).strip()
+    return read_text(file, limits.PROFILE_FILE_BYTES)
+
+
+def read_text(file: Path, most_bytes: int) -> str:
+    return text_file.read_text(file, most_bytes).strip()
 
 
 @lru_cache(maxsize=1024)

@@ -21,7 +21,8 @@ class Local:
     def _transcribe(self, voice: Voice, audio: bytes) -> str:
         if voice not in self._loaded:
             if not (find_spec("ctranslate2") and find_spec("av")):
-                raise FleetError("Voice is not set up. An admin can run: pip install 'fleetbus[voice]'")
+                advice = "From fleetbus's source folder, an admin can run: pipx install --force '.[voice]'"
+                raise FleetError(f"Voice is not set up. {advice}")
             from services.transcriber.whisper import Whisper
 
             self._loaded = {voice: Whisper(voice.model, voice.language)}

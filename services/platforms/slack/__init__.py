@@ -8,7 +8,8 @@ from services.platforms.model import Platform
 
 def connect(url: str | None, token: str, app_token: str) -> Platform:
     if find_spec("slack_sdk") is None:
-        raise FleetError("Slack needs an extra package. Run: pip install 'fleetbus[slack]'")
+        advice = "From fleetbus's source folder, run: pipx install --force '.[slack]'"
+        raise FleetError(f"Slack needs an extra package. {advice}")
     from services.platforms.slack.adapter import Slack
 
     return Slack(token, app_token, url)

@@ -9,6 +9,7 @@ from pydantic_core import to_json
 
 from bus.archive.access import require
 from bus.archive.catalog import Catalog, sortable
+from bus.archive.lapsing import lapsed
 from bus.codec import NewerFormat, Stored
 from bus.connection import Script, lua
 from bus.core import Bus
@@ -102,19 +103,21 @@ class _Replay:
                 DETACH archive;""")
         await self._read_redis()
         await self._scratch.advance()
+        self._db.create_function("has_lapsed", 1, await lapsed(self._bus))
         self._db.executescript("""
             CREATE TABLE suspects AS
             SELECT key, field FROM expected AS one LEFT JOIN found AS other USING (key, field)
             WHERE one.value IS NOT other.value OR one.kind IS NOT other.kind
             UNION ALL
             SELECT key, field FROM found LEFT JOIN expected USING (key, field) WHERE expected.kind IS NULL;
+            DELETE FROM suspects WHERE field != '' AND has_lapsed(key);
             DROP TABLE found;""")
 
     async def faults(self) -> AsyncIterator[list[_Fault]]:
         """Suspects are read at one moment with the log's end, so a running fleet is judged exactly."""
-        done, query = 0, "SELECT key, field FROM suspects WHERE rowid > ? LIMIT ?"
-        while cells := self._db.execute(query, (done, PAGE)).fetchall():
-            done += len(cells)
+        done, query = 0, "SELECT rowid, key, field FROM suspects WHERE rowid > ? ORDER BY rowid LIMIT ?"
+        while rows := self._db.execute(query, (done, PAGE)).fetchall():
+            done, cells = rows[-1][0], [row[1:] for row in rows]
             keys = [each for key, _ in cells for each in (key, self._keys.gone(key))]
             last, *found = await self._inspect([self._keys.log, *keys], [field for _, field in cells])
             await self._scratch.advance(last)

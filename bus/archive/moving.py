@@ -1,11 +1,12 @@
 """Moves history out of Redis. Each thing is on disk, synced and read back before Redis lets go of it."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from bus.archive import files
 from bus.archive.access import require
 from bus.archive.catalog import Catalog, numbers_of, sortable, stem
+from bus.archive.lapsing import lapsed
 from bus.connection import Script, lua
 from bus.core import Bus
 from bus.log import PAGE, stored_of
@@ -87,11 +88,26 @@ class _Mover:
         spilled = set(await self._redis.hkeys(self._keys.spilled))
         for key in spilled:
             await self._forget_deleted(str(key))
-        for kind, size in (("hash", self._redis.hlen), ("zset", self._redis.zcard)):
-            async for key in self._redis.scan_iter(f"{self._keys.views}*", 1000, kind):
-                is_large = key in spilled or await size(key) > SMALL_TABLE
-                if is_large and not stays(key.removeprefix(self._keys.views)):
+        has_lapsed = await lapsed(self._bus)
+        for kind in ("hash", "zset"):
+            async for key, size in self._tables(kind):
+                if kind == "hash" and has_lapsed(key):
+                    await self._redis.unlink(key)
+                elif (key in spilled or size > SMALL_TABLE) and not stays(key.removeprefix(self._keys.views)):
                     await self._spill(key, kind)
+
+    async def _tables(self, kind: str) -> AsyncIterator[tuple[str, int]]:
+        """Each one's key and size. Most are small, so a round trip for each would be most of the work."""
+        cursor: Any = 0
+        while True:
+            cursor, keys = await self._redis.scan(cursor, f"{self._keys.views}*", 1000, kind)
+            pipeline = self._redis.pipeline(transaction=False)
+            for key in keys:
+                pipeline.execute_command("HLEN" if kind == "hash" else "ZCARD", key)
+            for key, size in zip(keys, await pipeline.execute(), strict=True):
+                yield str(key), size
+            if not cursor:
+                return
 
     async def _forget_deleted(self, key: str) -> None:
         gone, db = self._keys.gone(key), self._catalog.db

@@ -2,14 +2,19 @@
 
 import csv
 import io
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, fields
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, fields
 from datetime import date, timedelta
+from functools import reduce
+from operator import or_
 
+from bus.core import Bus
 from schemas.charter import OPERATOR
 from schemas.errors import FleetError
+from services.desk import lookup
 from services.desk.caller import Caller
+from services.desk.crowds import crowds_of
 from services.desk.requests import Id, Request
 from services.views.adoption import Period, counts, day_at, people, start_of
 
@@ -49,8 +54,12 @@ class Report:
 
 @dataclass(frozen=True)
 class _Use:
-    people: set[str]
+    people: int
+    """A bit for each."""
     counts: Counter[str]
+
+
+_UNUSED = _Use(0, Counter())
 
 
 def measured(caller: Caller) -> list[str]:
@@ -84,7 +93,7 @@ def as_csv(rows: Iterable[Row]) -> str:
     file = io.StringIO()
     writer = csv.writer(file)
     writer.writerow(field.name for field in fields(Row))
-    writer.writerows([_as_text(cell) for cell in asdict(row).values()] for row in rows)
+    writer.writerows([_as_text(cell) for cell in vars(row).values()] for row in rows)
     return file.getvalue()
 
 
@@ -98,36 +107,47 @@ async def _load(
 ) -> dict[tuple[date, str], _Use]:
     bus, charter = caller.bus, caller.charter
     left_out = set() if query.admins else {OPERATOR, *filter(charter.is_admin, charter.people)}
+    everyones, theirs = (
+        await _counts(bus, query.by, starts, [""]),
+        await _counts(bus, query.by, starts, left_out),
+    )
     cells = [(start, name) for start in starts for name in names]
-    days = [start + timedelta(later) for start in starts for later in range(SPANS[query.by][1])]
-    shares = [(day, person) for day in days for person in ("", *left_out)]
-    pipeline = bus.redis.pipeline(transaction=False)
-    for start, name in cells:
-        pipeline.hkeys(bus.keys.view(people(query.by, start, name).name))
-    for day, person in shares:
-        pipeline.hgetall(bus.keys.view(counts(day, person).name))
-    replies = iter(await pipeline.execute())
-    use = {cell: _Use(set(next(replies)) - left_out, Counter()) for cell in cells}
-    for (day, person), tally in zip(shares, replies, strict=True):
-        start = start_of(query.by, day)
-        for field, amount in tally.items():
-            name, _, measure = field.partition("|")
-            if found := use.get((start, name)):
-                found.counts[measure] += -int(amount) if person else int(amount)
+    crowds = crowds_of(bus)
+    used = [cell for cell in cells if cell in everyones]
+    found = await crowds.read(
+        bus, {people(query.by, *cell).name: everyones[cell]["requests"] for cell in used}
+    )
+    use, counted = dict.fromkeys(cells, _UNUSED), ~crowds.bits(left_out)
+    for cell, crowd in zip(used, found, strict=True):
+        everyones[cell].subtract(theirs.get(cell, ()))
+        use[cell] = _Use(crowd & counted, everyones[cell])
     return use
 
 
+async def _counts(
+    bus: Bus, period: Period, starts: Sequence[date], persons: Collection[str]
+) -> dict[tuple[date, str], Counter[str]]:
+    """These people's counts together, for each period and department that has any."""
+    days = [(start, start + timedelta(later)) for start in starts for later in range(SPANS[period][1])]
+    shares = [(start, counts(day, person)) for start, day in days for person in persons]
+    found = defaultdict[tuple[date, str], Counter[str]](Counter)
+    for (start, _), tally in zip(shares, await lookup.counts(bus, (each for _, each in shares)), strict=True):
+        for field, amount in tally.items():
+            name, measure = field.split("|")
+            found[start, name][measure] += amount
+    return found
+
+
 def _joined(uses: Iterable[_Use]) -> _Use:
-    joined = _Use(set(), Counter())
+    everyone, totals = 0, Counter[str]()
     for use in uses:
-        joined.people.update(use.people)
-        joined.counts.update(use.counts)
-    return joined
+        everyone |= use.people
+        totals.update(use.counts)
+    return _Use(everyone, totals)
 
 
-def _returning(uses: Sequence[_Use]) -> list[set[str]]:
-    seen: set[str] = set()
-    returning = []
+def _returning(uses: Sequence[_Use]) -> list[int]:
+    seen, returning = 0, []
     for use in uses:
         returning.append(use.people & seen)
         seen |= use.people
@@ -141,20 +161,20 @@ def _series(starts: Sequence[date], name: str | None, uses: Sequence[_Use]) -> l
 
 
 def _whole(start: date, name: str | None, uses: Sequence[_Use]) -> Row:
-    return _row(start, name, _joined(uses), set().union(*_returning(uses)))
+    return _row(start, name, _joined(uses), reduce(or_, _returning(uses)))
 
 
-def _row(start: date, name: str | None, use: _Use, returning: set[str]) -> Row:
+def _row(start: date, name: str | None, use: _Use, returning: int) -> Row:
     def ratio(part: str, whole: str, unit: int = 1) -> float | None:
-        return round(use.counts[part] / use.counts[whole] / unit, 3) if use.counts[whole] else None
+        return round(use.counts[part] / use.counts[whole] / unit, 3) if use.counts.get(whole) else None
 
     # One request can lead to several handoffs.
     handed_off = ratio("handed_off", "requests")
     return Row(
         start=start,
         department=name,
-        people=len(use.people),
-        returning=len(returning),
+        people=use.people.bit_count(),
+        returning=returning.bit_count(),
         requests=use.counts["requests"],
         handed_off=handed_off and min(handed_off, 1.0),
         misrouted=ratio("misrouted", "received"),

@@ -13,6 +13,7 @@ from schemas.sections import milliseconds
 from services.conversation.scene import DECIDER, Scene
 from services.views.access import is_agent
 from services.views.dialogues import APPROVALS
+from services.views.places import name_of
 
 
 def needed(scene: Scene, need: tools.ApprovalNeeded) -> None:
@@ -33,7 +34,8 @@ def needed(scene: Scene, need: tools.ApprovalNeeded) -> None:
     if is_unattended(scene.conversation) or (
         members_only and not scene.charter.is_member(order.person, scene.profile_name)
     ):
-        notice = inbox_notice(scene.charter, scene.agent, text).model_copy(update={"approval": name})
+        asker = f"For {name_of(scene.state, scene.charter, order.person)}: " if order.person else ""
+        notice = inbox_notice(scene.charter, scene.agent, asker + text).model_copy(update={"approval": name})
         scene.outputs.append(replace(scene.within(order, notice), audience=(f"department:{scene.agent}",)))
 
 

@@ -91,6 +91,38 @@ class _Following(Connection):
             raise exceptions.TimeoutError(f"no greeting in {_CONNECT_S} s") from None
 
 
+class _Client(Redis):
+    """Keeps up to half of the connections to hand, since a visit to the pool adds half to a call."""
+
+    def __init__(self, connection_pool: BlockingConnectionPool) -> None:
+        super().__init__(connection_pool=connection_pool)
+        self._kept: set[Connection] = set()
+        self._idle: list[Connection] = []
+
+    async def execute_command(self, *args: Any, **options: Any) -> Any:
+        pool: Any = self.connection_pool
+        connection = self._idle.pop() if self._idle else await pool.get_connection()
+        try:
+            if len(self._kept) < pool.max_connections // 2:
+                self._kept.add(connection)
+            if not await _is_ready(connection):
+                await connection.disconnect(nowait=True)
+            await connection.send_command(*args)
+            return await self.parse_response(connection, args[0], **options)
+        finally:
+            if connection in self._kept:
+                self._idle.append(connection)
+            else:
+                await pool.release(connection)
+
+
+async def _is_ready(connection: Connection) -> bool:
+    """The server may have closed it while it was idle."""
+    with suppress(exceptions.ConnectionError):
+        return connection.is_connected and not await connection.can_read()
+    return False
+
+
 def connect(url: str, connections: int) -> Redis:
     location = Location.of(url)
     options = dict(location.options)
@@ -110,7 +142,7 @@ def connect(url: str, connections: int) -> Redis:
     }
     options.pop("legacy_responses", None)
     connection.pool = BlockingConnectionPool(**options)
-    return Redis.from_pool(connection.pool)
+    return _Client.from_pool(connection.pool)
 
 
 def lua(name: str, *libraries: str) -> str:

@@ -53,11 +53,6 @@ class Replica(NamedTuple):
         return Replica(host, int(pid), its_version)
 
 
-async def live_replicas(bus: Bus, queue: str, now: int) -> list[Replica]:
-    names: Any = await bus.redis.zrangebyscore(bus.keys.replicas(queue), now, "+inf")
-    return sorted(map(Replica.named, names))
-
-
 async def waiting_since(bus: Bus, queue: str) -> int | None:
     """The time of the oldest unfinished event: among the first in line, and those that wait out a retry."""
     first: Any = await bus.redis.xrange(bus.keys.queue(queue), count=_AGE_SAMPLE)

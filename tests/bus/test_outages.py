@@ -104,6 +104,13 @@ async def test_a_silent_server_is_an_outage(bus, monkeypatch):
     assert await bus.redis.echo("in step") == "in step"
 
 
+async def test_a_connection_that_was_closed_while_idle_fails_no_call(bus):
+    await bus.blocking.client_kill_filter(_id=await bus.redis.client_id())
+    await bus.blocking.ping()
+
+    assert await bus.redis.echo("again") == "again"
+
+
 async def test_one_silence_ends_the_wait_of_every_connection(bus, monkeypatch):
     patient = asyncio.create_task(bus.redis.blpop(["nothing"], 0))
 

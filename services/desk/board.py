@@ -62,16 +62,10 @@ async def search(
     named = [] if below else await handoffs.load(caller, [name] if (name := handoff_id(text)) else [])
     found = {each.id: each for each in named if caller.sees(each)}
     for _ in range(0, SEARCHED_AT_ONCE if words or not text else 0, limit):
-        top = await caller.bus.highest(sources, below, limit)
+        batch, below = await handoffs.batch(caller, sources, department, statuses, below, limit)
         found |= {
-            each.id: each
-            for each in await handoffs.load(caller, [name for name, _ in top])
-            if caller.sees(each)
-            and department in (None, each.to)
-            and each.status in statuses
-            and set(words) <= set(words_in(f"{each.ticket_id or ''} {each.title}"))
+            each.id: each for each in batch if {*words} <= {*words_in(f"{each.ticket_id or ''} {each.title}")}
         }
-        below = top[-1][1] if len(top) == limit else None
         if below is None or len(found) >= limit:
             break
     return Found([*found.values()], below)

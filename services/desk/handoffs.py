@@ -84,17 +84,11 @@ async def page(caller: Caller, query: HandoffQuery) -> dict[str, Any]:
     """Newest first. `department` is the owner."""
     owner = caller.charter.department(query.department) if query.department else None
     statuses = STATUSES if query.status == "" else OPEN if query.status == "open" else (query.status,)
-    sources = indexes(caller, owner, statuses)
-    limit, below = min(query.limit, limits.PAGE_SIZE), query.cursor
-    found: list[Handoff] = []
-    while len(found) <= limit and (top := await caller.bus.highest(sources, below, limit + 1)):
-        below = top[-1][1]
-        # The record is read after the index, and may have moved on since.
-        found += [
-            handoff
-            for handoff in await load(caller, [name for name, _ in top])
-            if owner in (None, handoff.to) and handoff.status in statuses and caller.sees(handoff)
-        ]
+    sources, limit = indexes(caller, owner, statuses), min(query.limit, limits.PAGE_SIZE)
+    found, below = await batch(caller, sources, owner, statuses, query.cursor, limit + 1)
+    while below and len(found) <= limit:
+        more, below = await batch(caller, sources, owner, statuses, below, limit + 1)
+        found += more
     cursor = str(found[limit - 1].number) if len(found) > limit else None
     return {"handoffs": await _described(caller, found[:limit]), "next": cursor}
 
@@ -107,6 +101,22 @@ def indexes(caller: Caller, owner: str | None, statuses: Sequence[Status]) -> li
         sides = ("from",) if owner else ("from", "to")
         scopes = [f"by:{caller.actor}", *(f"{side}:{name}" for name in caller.departments for side in sides)]
     return [index(scope, status) for scope in scopes for status in statuses]
+
+
+async def batch(
+    caller: Caller,
+    sources: Sequence[Index],
+    owner: str | None,
+    statuses: Sequence[Status],
+    below: int | None,
+    count: int,
+) -> tuple[list[Handoff], int | None]:
+    """Those that fit among the newest `count` of the indexes, and the cursor if there may be more."""
+    top = await caller.bus.highest(sources, below, count)
+    # The record is read after the index, and may have moved on since.
+    found = await load(caller, [name for name, _ in top])
+    fitting = [each for each in found if owner in (None, each.to) and each.status in statuses]
+    return [*filter(caller.sees, fitting)], top[-1][1] if len(top) == count else None
 
 
 async def load(caller: Caller, ids: Sequence[str]) -> list[Handoff]:

@@ -8,6 +8,7 @@ from services.desk.organisation import Flow
 
 BOX_WIDTH, BOX_HEIGHT = 150, 54
 
+_MOST_BOXES = 12
 _BEND = 22
 _GAP = 9
 
@@ -31,8 +32,11 @@ class Map:
 
 
 def org_map(departments: Sequence[str], flows: Sequence[Flow]) -> Map:
-    """A ring that grows with the company, with the front desk at its left."""
-    names = ["", *departments]
+    """A ring, with the front desk at its left. Few boxes are legible, so the busiest go first."""
+    ends = (name for flow in flows for name in (flow.origin, flow.to) if name)
+    busiest = [*dict.fromkeys([*ends, *departments])][:_MOST_BOXES]
+    names = ["", *(name for name in departments if name in busiest)]
+    flows = [flow for flow in flows if flow.to in names and (flow.origin or "") in names]
     across, down = max(310, 37 * len(names)), max(150, 23 * len(names)) if len(names) > 2 else 30
     centre = complex(across + BOX_WIDTH / 2 + 4, down + BOX_HEIGHT / 2 + 4)
     angles = [math.pi + math.tau * at / len(names) for at in range(len(names))]

@@ -255,6 +255,18 @@ async def test_a_tool_call_is_answered_from_the_inbox(staffed):
     assert "Tea, never" not in await page(nina, "/agents/support")
 
 
+async def test_a_large_companys_map_draws_its_busiest_paths(start_fleet):
+    departments = "".join(f"  d{number}: {{owns: [things]}}\n" for number in range(30))
+    fleet = await start_fleet(f"departments:\n{departments}", workers=["web", "handoff"])
+    for origin, to in [("d28", "d29")] * 2 + [(f"d{at}", f"d{at + 1}") for at in range(0, 20, 2)]:
+        await fleet.operator.open(to, origin=origin)
+
+    chart, _, below = (await page(fleet.operator, "/")).partition('class="paths"')
+
+    assert chart.count('class="node"') == 12 and chart.count('class="arrow"') == 6
+    assert "department=d29" in chart and "department=d25" not in chart and "department=d25" in below
+
+
 async def test_only_an_admin_sees_and_lets_in_a_stranger(start_fleet):
     fleet = await start_fleet(workers=["web", "handoff"])
     sam, marta = await fleet.as_people("sam", "marta")

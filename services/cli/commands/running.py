@@ -1,7 +1,7 @@
 import asyncio
 import logging
+import re
 from contextlib import suppress
-from shlex import quote
 from typing import Annotated
 
 import typer
@@ -49,7 +49,8 @@ async def _run(site: Site) -> None:
             say(f"  The charter is {settings.fleet}; saving it applies it.")
         say(f"  The operator's token is in {token}.")
         first = next(iter((await fleet.bus.read(current_charter)).departments.values()))
-        say(f"  From another terminal in this folder, try: fleetbus ask {quote(first.owns[0])}")
+        request = re.sub(r"[^\w ,.'-]+", " ", first.owns[0])  # It will be pasted into a shell.
+        say(f'  From another terminal in this folder, try: fleetbus ask "{request}"')
         await fleet.follow_saves(applied)
 
 

@@ -26,6 +26,7 @@ OVERLAP_MS = 120_000
 LONGEST_MS = (DEDUPE_S - 24 * 3600) * 1000
 _MARK_EVERY_S = 15
 _ROOMS_AT_ONCE = 2
+_HISTORY_LAG_MS = 2000
 
 _log = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ class CatchUp:
         self._began_ms, self._began_s = now_ms, time.monotonic()
         self._since_ms = self._ahead_ms = 0
         self._rooms: dict[str, asyncio.Task[None]] = {}
+        self._read_to: dict[str, int] = {}
         self._is_done = False
 
     @classmethod
@@ -51,16 +53,22 @@ class CatchUp:
 
     def start(self, tasks: asyncio.TaskGroup, put_off: PutOff) -> None:
         self._tasks, self._put_off = tasks, put_off
-        for room in put_off:
+        for room in list(put_off):
             self._room(room)
         tasks.create_task(self._run())
 
     def is_next(self, message: Message) -> bool:
         """Whether a live message's room has been caught up on. If not, it is heard once it has."""
         # No catch-up finds a press, so it is stored before it is acknowledged.
-        if message.pressed or self._is_done or self._room(message.room).done():
+        if message.pressed:
+            return True
+        is_read = self._rooms[message.room].done() if message.room in self._rooms else self._is_done
+        if is_read and not message.may_overtake:
             return True
         self._put_off.setdefault(message.room, deque()).append(message)
+        if is_read:
+            self._rooms.pop(message.room, None)
+        self._room(message.room)
         return False
 
     async def _run(self) -> None:
@@ -71,14 +79,13 @@ class CatchUp:
                 await self._room(room)
 
         await asyncio.gather(*(read_rooms() for _ in range(_ROOMS_AT_ONCE)))
-        # The mark must not pass a message that was put off.
-        while reading := [task for task in self._rooms.values() if not task.done()]:
-            await asyncio.gather(*reading)
+        await asyncio.gather(*self._rooms.values())
         self._is_done = True
         while True:
-            now_s = time.monotonic()
-            now_ms = self._began_ms + int((now_s - self._began_s) * 1000)
-            await self._bus.redis.zadd(self._marks, {"heard": now_ms}, gt=True)
+            now_s, now_ms = time.monotonic(), self._now_ms()
+            # The mark must not pass a message that was put off.
+            heard_ms = min([now_ms, *(waiting[0].sent_ms for waiting in self._put_off.values() if waiting)])
+            await self._bus.redis.zadd(self._marks, {"heard": heard_ms}, gt=True)
             await asyncio.sleep(_MARK_EVERY_S)
             # The socket may have died meanwhile, and another mark would pass over what it missed.
             if (time.monotonic() - now_s) * 1000 > OVERLAP_MS / 2:
@@ -90,15 +97,26 @@ class CatchUp:
         return self._rooms[room]
 
     async def _catch_up(self, room: str) -> None:
-        await self._read(room)
-        while waiting := self._put_off.get(room):
-            await self._gate.hear(waiting[0])
-            waiting.popleft()
-        self._put_off.pop(room, None)
+        waiting = self._put_off.setdefault(room, deque())
+        while True:
+            before_the_read = len(waiting)
+            await self._read(room)
+            while waiting and (before_the_read > 0 or not waiting[0].may_overtake):
+                await self._gate.hear(waiting[0])
+                waiting.popleft()
+                before_the_read -= 1
+            if not waiting:
+                del self._put_off[room]
+                return
+
+    def _now_ms(self) -> int:
+        return self._began_ms + int((time.monotonic() - self._began_s) * 1000)
 
     async def _read(self, room: str) -> None:
+        since_ms = self._read_to.get(room, self._since_ms)
+        self._read_to[room] = max(since_ms, self._now_ms() - _HISTORY_LAG_MS)
         try:
-            page = await _patiently(lambda: self._platform.missed(room, self._since_ms))
+            page = await _patiently(lambda: self._platform.missed(room, since_ms))
             while True:
                 for message in await self._gate.sifted(page.messages):
                     await self._gate.hear(message, sent_at=message.sent_ms - self._ahead_ms)

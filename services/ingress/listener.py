@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import random
+from contextlib import nullcontext
 
 from prometheus_client import Counter
 from redis.exceptions import RedisError
@@ -13,8 +14,10 @@ from schemas.errors import FleetError
 from services.ingress.asides import Asides
 from services.ingress.catching_up import CatchUp, PutOff
 from services.ingress.gate import Gate
+from services.ingress.lease import leased
 from services.platforms.accounts import Accounts
 from services.platforms.errors import Misconfigured, PlatformError, TryAgain
+from services.platforms.model import Platform
 
 FIRST_PAUSE_S, LONGEST_PAUSE_S, MISCONFIGURED_PAUSE_S = 0.25, 30.0, 60.0
 _STEADY_S = 10
@@ -55,6 +58,12 @@ class _Listener:
     async def _listen(self) -> None:
         """It ends only in an error. After one from Redis too, the catch-up finds what was not stored."""
         platform = self._accounts[self._key]
+        # What this replica put off is found by the catch-up of the one that listens now.
+        alone = leased(self._bus, self._key, self._put_off.clear)
+        async with alone if platform.spreads_messages else nullcontext():
+            await self._hear(platform)
+
+    async def _hear(self, platform: Platform) -> None:
         catch_up = await CatchUp.prepare(self._bus, platform, self._key, self._gate)
         await self._gate.prepare()
         async with asyncio.TaskGroup() as tasks, platform.listen() as messages:

@@ -74,6 +74,8 @@ class Message:
     pressed: bool = False
     """A button was pressed: `text` is its command, and there is no message to react to."""
     quotes: tuple[Quote, ...] = ()
+    may_overtake: bool = False
+    """Another connection is open, and an earlier message may have gone there."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +106,8 @@ class Platform(Protocol):
     has_buttons: bool
     drops_repeats: bool
     """`post` needs no `tried_ms`."""
+    spreads_messages: bool = False
+    """Each message goes to only one of an account's connections, so two would lose their order."""
 
     async def me(self) -> Person: ...
 

@@ -177,9 +177,10 @@ class SlackServer(ChatServer):
 
         async def greet(peer):
             peer.user = user
-            peer.listening = sum(other.listening and other.user is user for other in self._peers) < 10
+            others = sum(other.listening and other.user is user for other in self._peers)
+            peer.listening = others < 10
             peer.send(
-                {"type": "hello"}
+                {"type": "hello", "num_connections": others + 1}
                 if peer.listening
                 else {"type": "disconnect", "reason": "too_many_websockets"}
             )

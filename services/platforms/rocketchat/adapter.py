@@ -46,6 +46,7 @@ class RocketChat:
     name = "rocketchat"
     has_buttons = False
     drops_repeats = True
+    spreads_messages = False
 
     def __init__(self, url: str, user_id: str, token: str, silence_s: float = SILENCE_S) -> None:
         user_id, token = checked_token(user_id, NAME), checked_token(token, NAME)

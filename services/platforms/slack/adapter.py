@@ -7,8 +7,10 @@ know of each gap to catch up on it, so the socket is read here.
 import hashlib
 import json
 import re
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import partial
 
 from yarl import URL
@@ -40,6 +42,8 @@ SCOPES = (
 
 # What a section above buttons can hold.
 _LIMIT = 3000
+# How long the socket of a frozen or unreachable listener is taken to stay open.
+_STALE_SOCKET_S = 60
 _MARKER = "fleetbus_message"
 _BOT_TOKEN_FIX = "Copy the bot token (xoxb-…) from the app's 'OAuth & Permissions' page."
 _APP_TOKEN_FIX = "Create an app-level token (xapp-…) with connections:write under 'Basic Information'."
@@ -49,6 +53,7 @@ class Slack:
     name = "slack"
     has_buttons = True
     drops_repeats = False
+    spreads_messages = True
 
     def __init__(self, bot_token: str, app_token: str, url: str | None, silence_s: float = SILENCE_S) -> None:
         bot_token, app_token = checked_token(bot_token, NAME), checked_token(app_token, NAME)
@@ -93,15 +98,18 @@ class Slack:
         except Refused as error:
             raise Misconfigured(f"{error} {_APP_TOKEN_FIX}", error.code) from None
         async with open_socket(self._http, NAME, url, self._silence_s) as socket:
-            if (await socket.receive()).get("type") != "hello":
+            if (hello := await socket.receive()).get("type") != "hello":
                 raise TryAgain(f"{NAME} turned the socket away. Check that Socket Mode is on.", "closed")
-            yield self._live(socket, parser)
+            is_alone = hello.get("num_connections", 1) == 1
+            yield self._live(socket, parser, 0 if is_alone else time.monotonic() + _STALE_SOCKET_S)
 
-    async def _live(self, socket: Socket, parser: Parser) -> AsyncIterator[Message]:
+    async def _live(self, socket: Socket, parser: Parser, shared_until: float) -> AsyncIterator[Message]:
         while (frame := await socket.receive()).get("type") != "disconnect":
             message = None
             with skipping_unreadable(NAME):
                 message = await self._unwrap(frame, parser)
+            if message and time.monotonic() < shared_until:
+                message = replace(message, may_overtake=True)
             if message:
                 yield await self._named_if_addressed(message)
             if "envelope_id" in frame:

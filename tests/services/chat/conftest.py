@@ -30,12 +30,13 @@ def start(office, model, start_fleet, monkeypatch):
     monkeypatch.setattr(listener, "FIRST_PAUSE_S", 0.01)
     monkeypatch.setattr(listener, "MISCONFIGURED_PAUSE_S", 0.05)
 
-    async def start(accounts=None, profiles=None, platforms=None, **top):
+    async def start(accounts=None, profiles=None, platforms=None, listeners=None, **top):
         accounts = accounts or office.account(profile="support")
         charter = office.charter(accounts, **platforms or {})
         text = staffed_charter(model, {"support": {}} if profiles is None else profiles, charter, **top)
         fleet = await start_fleet(text, environment=office.environment)
-        await until(lambda: office.server.listeners() == (len(accounts) if isinstance(accounts, list) else 1))
+        listeners = listeners or (len(accounts) if isinstance(accounts, list) else 1)
+        await until(lambda: office.server.listeners() == listeners)
         return fleet
 
     return start

@@ -1,11 +1,13 @@
 import asyncio
 import re
 import time
+from contextlib import aclosing
 
 import pytest
 
 from schemas import limits
 from services.ingress import catching_up
+from services.platforms.slack.adapter import Slack
 from services.views.notes import note_key
 from tests.standins.model import Says, WrongKey
 from tests.support.agents import Gate, bug_story, call
@@ -136,6 +138,41 @@ async def test_a_room_that_is_catching_up_holds_up_no_other(start, office, serve
     await office.hears("number 19")
     received = [event.data.text for event in await fleet.events("message.received")]
     assert received == ["elsewhere", *(f"number {number}" for number in range(20))]
+
+
+async def in_order(fleet, office, count):
+    for number in range(count):
+        office.dm(office.nina, f"number {number}")
+
+    async def received():
+        texts = [event.data.text for event in await fleet.events("message.received")]
+        return len(texts) == count and texts
+
+    assert await until(received) == [f"number {number}" for number in range(count)]
+
+
+@pytest.mark.parametrize("platform_name", ["slack"])
+async def test_one_replica_listens_on_slack_and_stops_if_it_loses_its_lease(
+    start, office, server, monkeypatch
+):
+    monkeypatch.setattr("services.ingress.lease.LEASE_S", 2)
+    fleet = await start()
+    await fleet.start("ingress")
+    await fleet.idle()
+    assert server.calls["apps.connections.open"] == 1
+
+    await fleet.bus.redis.set(note_key(fleet.bus, "listener:slack/support"), "another replica", px=2000)
+    await until(lambda: server.listeners() == 0)
+    await until(server.listeners)
+    await in_order(fleet, office, 30)
+
+
+@pytest.mark.parametrize("platform_name", ["slack"])
+async def test_a_stale_socket_that_takes_half_the_messages_changes_no_order(start, office, server):
+    async with aclosing(Slack(**server.account())) as frozen, frozen.listen():
+        fleet = await start(listeners=2)
+        await until(lambda: server.calls["users.conversations"])
+        await in_order(fleet, office, 30)
 
 
 async def test_a_revoked_token_is_reported_and_waited_out(start, office, server, model, caplog):

@@ -23,7 +23,7 @@ async def admits(fleet, person):
 async def test_only_a_mention_or_a_dm_is_heard(start, office, server, settle):
     fleet, nina = await start(), office.nina
     await fleet.start("ingress")
-    await until(lambda: server.listeners() == 2)
+    await until(lambda: server.listeners() == (1 if server.name == "slack" else 2))
     server.say(office.general, nina, "secret chatter")
     server.say(server.dm(nina, office.sam), nina, "secret group")
     office.mention(nina, "secret webhook", webhook=True)

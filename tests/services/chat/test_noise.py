@@ -41,6 +41,7 @@ async def test_a_noisy_person_is_told_once_and_starves_nobody(start, office, ser
     await office.hears("Echo: calm again")
 
 
+@pytest.mark.parametrize("platform_name", ["rocketchat"])
 async def test_what_was_refused_stays_so_on_a_new_replica(start, office, server, settle, monkeypatch):
     fleet = await start()
     next_minute(server)

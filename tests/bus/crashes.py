@@ -28,7 +28,7 @@ def crashing(bus, at):
 
     with pytest.MonkeyPatch.context() as patch:
         for owner, name in (
-            (bus.redis.connection_pool, "get_connection"),
+            (bus.redis.connection_pool.connection_class, "send_packed_command"),
             (os, "fsync"),
             (Path, "rename"),
             (Path, "unlink"),

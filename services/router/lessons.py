@@ -53,11 +53,6 @@ class Shelf:
     coarse: Coarse
     terms: list[Terms]
 
-    def cosines(self, coarse: Coarse) -> Matrix:
-        """A row for each vector, and a column for each example."""
-        distances: Matrix = np.asarray(simsimd.cdist(coarse, self.coarse, "cosine", out_dtype="float32"))
-        return 1 - distances
-
     def newest(self, count: int) -> Sample:
         vectors = self.coarse[:count].astype(np.float32)
         return Sample(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), self.terms[:count])
@@ -67,6 +62,11 @@ def coarsened(vectors: Matrix) -> Coarse:
     """A byte a number, since comparing with many examples takes as long as reading them from memory."""
     scaled: Matrix = vectors * (127 / np.abs(vectors).max(axis=-1, keepdims=True))
     return np.rint(scaled).astype(np.int8)
+
+
+def cosines(rows: Coarse, columns: Coarse) -> Matrix:
+    distances: Matrix = np.asarray(simsimd.cdist(rows, columns, "cosine", out_dtype="float32"))
+    return 1 - distances
 
 
 def wording(text: str) -> str:

@@ -63,7 +63,7 @@ class Ranker:
         return self.scorer.claims.charter
 
     def __call__(self, *messages: str) -> Ranking:
-        text, names = "\n".join(map(gist, messages)).strip(), list(self.charter.departments)
+        text, names = "\n".join(map(gist, messages)).strip(), self._names
         vectors = self.embedder.encode([text or "?"])
         scores = self.scorer(vectors, [text])[0]
         places = np.argsort(-scores, kind="stable")[:CHOICES].tolist()
@@ -111,9 +111,15 @@ class Ranker:
 
     def _candidate(self, likeness: Matrix, place: int, score: float) -> Candidate:
         """The phrase is always the charter's, so no example's words can reach another person."""
-        name, department = list(self.charter.departments.items())[place]
-        closest = department.owns[int(likeness[self.scorer.claims.rows_of(place)].argmax())]
+        name = self._names[place]
+        closest = self.charter.departments[name].owns[
+            int(likeness[self.scorer.claims.rows_of(place)].argmax())
+        ]
         return Candidate(department=name, score=round(score, 4), phrase=closest)
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return list(self.charter.departments)
 
     @cached_property
     def _familiar(self) -> set[str]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from schemas.charter import Charter
 from services.router.embedding import Encode, Matrix
 from services.router.head import Head, terms
-from services.router.lessons import Sample, Shelf, coarsened
+from services.router.lessons import Coarse, Sample, Shelf, coarsened, cosines
 
 SURE_MARGIN = 0.08
 """The least lead at which the router is sure. Its history can only raise it."""
@@ -74,6 +74,16 @@ class Fit:
 
 
 @dataclass(frozen=True)
+class _Stock:
+    """All the examples in one matrix; then the place, first row and weight of each department with any."""
+
+    coarse: Coarse
+    places: NDArray[np.intp]
+    starts: NDArray[np.intp]
+    weights: NDArray[np.float64]
+
+
+@dataclass(frozen=True)
 class Scorer:
     claims: Claims
     shelves: Mapping[str, Shelf | None]
@@ -114,19 +124,26 @@ class Scorer:
         return [self.shelves.get(name) for name in self.claims.charter.departments]
 
     @cached_property
-    def _weights(self) -> list[float]:
-        """Examples beyond a fair share add detail, and no weight: no department may swamp the rest."""
-        fair = np.clip(median(self.counts), *_FAIR_SHARE)
-        return [float(np.exp(-_EXAMPLE_HANDICAP / _SOFTNESS) / max(1, count / fair)) for count in self.counts]
+    def _stock(self) -> _Stock | None:
+        if not (places := np.flatnonzero(self.counts)).size:
+            return None
+        counts = np.array(self.counts)[places]
+        # Examples beyond a fair share add detail, and no weight: no department may swamp the rest.
+        shares = np.maximum(1, counts / np.clip(median(self.counts), *_FAIR_SHARE))
+        coarse = np.vstack([shelf.coarse for shelf in self._in_order if shelf])
+        return _Stock(
+            coarse, places, np.cumsum(counts) - counts, np.exp(-_EXAMPLE_HANDICAP / _SOFTNESS) / shares
+        )
 
     def _nearness(self, vectors: Matrix, *, held_out: bool = False) -> Matrix:
-        pulls, coarse = self.claims.pull(vectors), coarsened(vectors)
-        for place, shelf in enumerate(self._in_order):
-            if shelf:
-                likeness = shelf.cosines(coarse)
-                if held_out:
-                    likeness[likeness > _ITSELF] = -np.inf
-                pulls[:, place] += self._weights[place] * np.exp(likeness / _SOFTNESS).sum(axis=1)
+        pulls = self.claims.pull(vectors)
+        if stock := self._stock:
+            likeness = cosines(coarsened(vectors), stock.coarse)
+            if held_out:
+                likeness[likeness > _ITSELF] = -np.inf
+            pulls[:, stock.places] += stock.weights * np.add.reduceat(
+                np.exp(likeness / _SOFTNESS), stock.starts, axis=1
+            )
         return _soft_maximum(pulls)
 
     def _head(self, taught: list[int], samples: list[Sample]) -> Head:

@@ -10,7 +10,7 @@ from services.router.evaluation import lessons_of
 from services.router.gist import gist
 from services.router.head import terms
 from services.router.labelled import Labelled
-from services.router.lessons import Lesson, Lessons, Shelf, coarsened
+from services.router.lessons import Lesson, Lessons, Shelf, coarsened, cosines
 from services.router.ranking import Ranker
 from services.router.review import findings
 from services.router.scoring import SURE_MARGIN
@@ -171,5 +171,5 @@ def test_a_byte_a_number_keeps_each_cosine(seed):
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     shelf = Shelf(coarsened(vectors), [])
 
-    assert shelf.cosines(coarsened(vectors[:9])) == pytest.approx(vectors[:9] @ vectors.T, abs=0.003)
+    assert cosines(shelf.coarse[:9], shelf.coarse) == pytest.approx(vectors[:9] @ vectors.T, abs=0.003)
     assert shelf.newest(9).vectors == pytest.approx(vectors[:9], abs=0.002)

@@ -7,7 +7,7 @@ import httpx2
 from openai import AsyncOpenAI, AsyncStream, BaseModel, NotGiven, Omit
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from openai.types.responses import Response, ResponseStreamEvent
-from pydantic_core import to_json
+from pydantic_core import ValidationError, to_json
 
 from services.agent.providers.transport import NO_KEY, Transport
 
@@ -36,5 +36,8 @@ class QuickOpenAI(AsyncOpenAI):
         response.raise_for_status()
         if body.get("stream"):
             return AsyncStream(cast_to=piece, response=response, client=self)
-        await response.aread()
-        return whole.construct(**response.json())
+        try:
+            return whole.model_validate_json(await response.aread())
+        except ValidationError:
+            # Servers that copy the format stray from it. The SDK's own way takes anything, slowly.
+            return whole.construct(**response.json())

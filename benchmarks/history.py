@@ -6,6 +6,7 @@ A real fleet handles one request of each kind, and those events are repeated und
 """
 
 import asyncio
+import gc
 import json
 import random
 import re
@@ -115,6 +116,8 @@ async def trail_milliseconds(bus, handoffs):
 
 
 async def replay_alone(site):
+    # As the command line has it.
+    gc.set_threshold(100_000)
     async with site.bus() as bus:
         started, cpu = time.perf_counter(), time.process_time()
         report = await replay.verify(bus)

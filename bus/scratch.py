@@ -17,6 +17,8 @@ Progress = Callable[[int], None]
 EVENTS_IN_MEMORY = 10_000
 _ABSENT: Any = object()
 
+# Ids are random, so with a small cache most writes would first read their page from disk.
+_SETTINGS = "PRAGMA journal_mode = OFF; PRAGMA cache_size = -24000;"
 # A listing is one cell, whose value is its ids.
 _CELLS = "(key TEXT, field TEXT, kind TEXT, value TEXT, PRIMARY KEY (key, field)) WITHOUT ROWID"
 
@@ -40,9 +42,7 @@ class Scratch(State):
         self._listings = defaultdict[str, list[str]](list)
         self._saved: set[str] = set()
         self.db = sqlite3.connect("")
-        self.db.executescript(
-            f"PRAGMA journal_mode = OFF; CREATE TABLE expected {_CELLS}; CREATE TABLE found {_CELLS};"
-        )
+        self.db.executescript(f"{_SETTINGS} CREATE TABLE expected {_CELLS}; CREATE TABLE found {_CELLS};")
 
     def get(self, table: Table[R], key: str) -> R | None:
         cell = (table.name, key)

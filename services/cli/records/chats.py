@@ -4,24 +4,17 @@ import re
 
 from bus.codec import Stored
 from bus.core import Bus
-from bus.replay import readable
-from bus.step import trail_listing
 from schemas.envelope import AnyEvent
 from schemas.events.chat import BackgroundRead, MessageHeard, PairingApproved, PairingRequested
 from schemas.events.messages import MessageReceived
 from schemas.events.operations import CharterSubmitted
 from services.cli.records.redaction import Plan
+from services.cli.records.sources import effects_of
 from services.platforms.text import plain_name
 
 # As services/ingress writes them.
 _FILE = re.compile(r"\[The file .*\n((?s:.*))\n\[End of the file]")
 _LINE = re.compile(r'^(?:\[unverified] )?(.+?)(?: \(guest\))?: (".*")$', re.MULTILINE)
-
-
-async def effects_of(bus: Bus, cause: Stored) -> list[AnyEvent]:
-    """The readable events that it caused in its own trail."""
-    trail = await bus.log.stored(await bus.log.ids(trail_listing(bus.log.decode(cause).trail)))
-    return [event for each in trail if (event := readable(bus, each)) and event.cause == cause.id]
 
 
 async def add_files(bus: Bus, plan: Plan, message: Stored) -> None:

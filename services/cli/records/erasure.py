@@ -1,7 +1,7 @@
 """Erases a message or a person. The plan is saved first, so an erasure that is cut short gets finished."""
 
 import secrets
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,26 +11,15 @@ from bus import replay, rewriting
 from bus.archive import files
 from bus.archive.catalog import Catalog
 from bus.archive.moving import finish_moving
-from bus.codec import Stored
 from bus.core import Bus
-from bus.step import trail_listing
-from schemas.envelope import START, AnyEvent, Body, Event
+from schemas.envelope import START, Event
 from schemas.errors import FleetError
-from schemas.events.chat import MessageHeard
-from schemas.events.examples import ExamplesForgotten
-from schemas.events.handoffs import handoff_id
-from schemas.events.jobs import JobChangeRequested
-from schemas.events.memories import ForgettingRequested
-from schemas.events.messages import MessageReceived
 from schemas.events.operations import TextErased
-from services.cli.records import chats
-from services.cli.records.redaction import ERASED, Plan, Redaction, pattern_of, prose_in
+from services.cli.records import chats, sources
+from services.cli.records.prose import ERASED, pattern_of, prose_in
+from services.cli.records.redaction import Plan, Redaction
+from services.cli.records.tidying import tidy
 from services.desk.caller import Caller, trail_of
-from services.desk.trails import EVENT_ID
-from services.views import examples
-from services.views.handoffs import HANDOFFS
-from services.views.jobs import JOBS
-from services.views.memories import MEMORIES
 
 PATIENCE_S = 30.0
 _MOST_PASSES = 6
@@ -54,16 +43,16 @@ async def of_message(caller: Caller, name: str, words: Sequence[str] = ()) -> Pl
         raise FleetError(
             f"A word to erase needs {_SHORTEST_WORD} characters or more, and cannot be 'erased'."
         )
-    bus, sources = caller.bus, await _message(caller, name)
-    plan = Plan(id=secrets.token_hex(8), actor=caller.actor, message=sources[0].id)
-    for stored in sources:
+    bus, copies = caller.bus, await sources.of_message(caller, name)
+    plan = Plan(id=secrets.token_hex(8), actor=caller.actor, message=copies[0].id)
+    for stored in copies:
         plan.add(stored)
-    await chats.add_files(bus, plan, sources[0])
+    await chats.add_files(bus, plan, copies[0])
     if not plan.sources:
-        raise FleetError(f"Event {sources[0].id} ({sources[0].type}) holds no text that can be erased.")
+        raise FleetError(f"Event {copies[0].id} ({copies[0].type}) holds no text that can be erased.")
     # What others had written before is common knowledge, such as a product's name.
     pattern = pattern_of(plan.secrets)
-    async for stored, event in _readable(bus, until=sources[0].id if plan.secrets else START):
+    async for stored, event in sources.readable_log(bus, until=copies[0].id if plan.secrets else START):
         if event.person not in plan.people and pattern.search(stored.json):
             known = " ".join(prose_in(from_json(stored.json))).casefold()
             plan.secrets = {word for word in plan.secrets if word.casefold() not in known}
@@ -76,7 +65,7 @@ async def of_person(caller: Caller, name: str) -> Plan:
     person = name.strip().lower() if "@" not in name else name.strip()
     plan = Plan(id=secrets.token_hex(8), actor=caller.actor, person=person)
     traces = chats.Traces(caller.bus, plan, person)
-    async for stored, event in _readable(caller.bus):
+    async for stored, event in sources.readable_log(caller.bus):
         if event.actor == person:
             plan.add(stored)
         traces.note(event)
@@ -138,7 +127,7 @@ async def _carry_out(bus: Bus, catalog: Catalog | None, plan: Plan, saved: Path)
         if (done and is_clean) or done == _MOST_PASSES - 1:
             is_settled = is_settled and is_clean
             break
-        await _tidy(bus, plan, redaction)
+        await tidy(bus, plan, redaction)
         is_settled = await rewriting.outlast_workers(bus, PATIENCE_S)
     if catalog and not catalog.scrub():
         raise FleetError("The archive's index is busy. Run: fleetbus erase finish", "unavailable")
@@ -158,81 +147,14 @@ async def _record(bus: Bus, plan: Plan) -> None:
     await bus.publish(event, once=f"erasure:{plan.id}")
 
 
-async def _tidy(bus: Bus, plan: Plan, redaction: Redaction) -> None:
-    """A memory, job or example with no text left is of no use, and the router must drop what it learned."""
-    requests: dict[str, Body] = {}
-    for memory in (each for shelf in (await bus.all(MEMORIES)).values() for each in shelf):
-        if memory.text == ERASED:
-            requests[memory.id] = ForgettingRequested(
-                profile=memory.profile, scope=memory.scope, memory=memory.id
-            )
-    for job in (await bus.all(JOBS)).values():
-        if job.plan.prompt == ERASED:
-            requests[job.id] = JobChangeRequested(owner=job.owner, job=job.id, verb="remove")
-    touched = redaction.emptied | redaction.quoting
-    for name, example in (await _examples(bus)).items():
-        if ERASED in (example.text or "") or not touched.isdisjoint(example.text_in):
-            requests[name] = ExamplesForgotten(examples=(name,))
-    for name, request in requests.items():
-        event = Event(request, trail_of(f"{plan.id}:tidying"), plan.actor, plan.actor)
-        await bus.publish(event, once=f"erasure:{plan.id}:{name}")
-    await _drop_vectors(bus)
-
-
-async def _drop_vectors(bus: Bus) -> None:
-    """Those of examples that are gone. The router would drop them too, but it may not be running."""
-    kept = await _examples(bus)
-    async for key in bus.redis.scan_iter(bus.keys.live("vectors:*"), 1000, "hash"):
-        fields = map(str, await bus.redis.hkeys(key))
-        if stale := [field for field in fields if field.partition("|")[0] not in kept]:
-            await bus.redis.hdel(key, *stale)
-
-
-async def _examples(bus: Bus) -> dict[str, examples.Example]:
-    shards = map(examples.shard, await bus.all(examples.CHANGES))
-    return {name: each for shard in shards for name, each in (await bus.all(shard)).items()}
-
-
-async def _message(caller: Caller, name: str) -> list[Stored]:
-    """The event that the text first came in, then its author's own copies of it."""
-    log, name = caller.bus.log, name.strip()
-    handoff = await caller.bus.get(HANDOFFS, handoff_id(name) or "")
-    ids = [name] if EVENT_ID.fullmatch(name) else list(handoff.context_in) if handoff else []
-    for trail in (name, trail_of(caller.scoped(name))):
-        ids = ids or await log.ids(trail_listing(trail), 0, 0)
-    if not (found := await log.stored(ids)):
-        advice = "Find its event's id with `fleetbus trail` or `fleetbus events`"
-        raise FleetError(f"There is no message '{name[:80]}'. {advice}.", "unknown")
-    while cause := (first := log.decode(found[0])).cause:
-        earlier = await log.stored([cause])
-        if not (earlier and replay.readable(caller.bus, earlier[0]) and _is_copy(found[0], earlier[0])):
-            break
-        found = earlier + found
-    copies = [
-        event.id for event in await chats.effects_of(caller.bus, found[0]) if event.actor == first.actor
-    ]
-    return found + await log.stored(copies)
-
-
-async def _readable(bus: Bus, until: str = "+") -> AsyncIterator[tuple[Stored, AnyEvent]]:
-    async for page in bus.log.scan(until=until):
-        for stored in page:
-            if event := replay.readable(bus, stored):
-                yield stored, event
-
-
-def _is_copy(stored: Stored, cause: Stored) -> bool:
-    # A file or a voice note is heard with no words.
-    if (stored.type, cause.type) == (MessageReceived.type, MessageHeard.type):
-        return True
-    return not set(prose_in(from_json(stored.json))).isdisjoint(prose_in(from_json(cause.json)))
-
-
 def _folder(bus: Bus) -> Path:
     assert bus.archive.root
     return bus.archive.root
 
 
 def _outcome(redaction: Redaction, **facts: bool) -> Erased:
-    counts = (len(each - {""}) for each in (redaction.emptied, redaction.quoting))
-    return Erased(next(counts), next(counts), sorted(redaction.unchangeable - {""}), **facts)
+    # A timer's event has no id yet.
+    emptied, quoting, unchangeable = (
+        each - {""} for each in (redaction.emptied, redaction.quoting, redaction.unchangeable)
+    )
+    return Erased(len(emptied), len(quoting), sorted(unchangeable), **facts)

@@ -19,39 +19,27 @@ from schemas.envelope import position
 from schemas.events.examples import ExamplesTaught
 from schemas.events.jobs import RUN_TRAIL
 from schemas.events.turns import conversation_in
+from services.cli.records.prose import (
+    ERASED,
+    FAR_WORDS,
+    NAMES,
+    PROSE,
+    SPACE,
+    WORD,
+    Leaf,
+    is_prose,
+    leaves_of,
+    odd_words,
+    pattern_of,
+    phrases_in,
+    prose_in,
+    without,
+)
 
-ERASED = "[erased]"
-
-# Prose is any string with a space in it, any very long one, and these even as one word.
-_PROSE = frozenset({
-    "argument", "arguments", "comment", "guest_name", "name", "note", "prompt", "signature", "text", "title",
-    "url",
-})  # fmt: skip
-# These go with the rest, but nobody wrote them as part of the message, so they are not looked for elsewhere.
-_UNSAID = frozenset({"guest_name", "opaque", "signature", "url"})
-# These name things or come from the charter, and stay as they are whatever they look like.
-_NAMES = frozenset({
-    "about", "account", "addressed", "agent", "approval", "approver", "asked_in", "asker", "audience",
-    "awaits", "chain", "charter", "conversation", "department", "departments", "destination", "dialogue",
-    "guest", "handoff", "id", "intake", "job", "key", "link", "members", "memory", "mentions", "model",
-    "named", "of", "origin", "owner", "parent", "person", "phrase", "previous", "profile", "queue",
-    "requester", "room", "routine", "schedule", "scope", "settles", "then", "ticket_id", "timezone", "to",
-    "tool", "trail", "user", "webhook",
-})  # fmt: skip
 # The operator's own settings, whose versions are digests of their text.
 _SETTINGS = ("charter.", "token.", "tools.offered", "person.pinned")
 
-_WORD = re.compile(r"\w+")
-_SPACE = re.compile(r"\s")
-_ID = re.compile(r"[A-Za-z]{1,10}-[0-9]{1,7}|[A-Z]-[0-9a-f]+|[0-9]{13}-[0-9]+")
-_ODD = re.compile(
-    r"(?=.*[0-9])(?=.*[^\W\d]).{6,}|[0-9+-]{9,}|(?=.+[@#$%^&*_+!?].).{8,}|(?=.*[a-z][A-Z].*[A-Z]).{8,}"
-)
 _BARE_COMMAND = re.compile(r"[/!]\w+( \S+)?")
-_NEAR_WORDS, _FAR_WORDS, _SHORTEST = 4, 8, 6
-
-Leaf = tuple[Any, Any, str]
-"""A string in an event: what holds it, its key there, and the name of its field."""
 
 
 class Plan(BaseModel):
@@ -77,7 +65,7 @@ class Plan(BaseModel):
         self.people.add(event["person"] or event["actor"])
         self.conversations.update(
             conversation_in(holder[key]) if name == "dialogue" else holder[key]
-            for holder, key, name in _leaves(event["data"])
+            for holder, key, name in leaves_of(event["data"])
             if name in ("conversation", "dialogue")
         )
         if self.sources[stored.id]:
@@ -85,8 +73,8 @@ class Plan(BaseModel):
 
     def look_for(self, texts: Iterable[str], source: str) -> None:
         for text in texts:
-            self.secrets.update(_odd_words(text))
-            for phrase in _phrases(text):
+            self.secrets.update(odd_words(text))
+            for phrase in phrases_in(text):
                 self.phrases.setdefault(phrase, source)
 
 
@@ -111,13 +99,13 @@ class Redaction:
         if not readable(self._bus, stored):
             return self._damaged(stored)
         event = from_json(stored.json)
-        leaves = list(_leaves(event["data"]))
+        leaves = list(leaves_of(event["data"]))
         is_emptied, unquote = self._follows(stored.id, event), self._unquoter(stored.id, event, leaves)
         edits = []
         for holder, key, name in leaves:
-            if name not in _NAMES and (text := holder[key]) not in ("", ERASED):
+            if name not in NAMES and (text := holder[key]) not in ("", ERASED):
                 is_whole = is_emptied or (stored.type == ExamplesTaught.type and self._is_copy(text))
-                new = ERASED if is_whole and _is_prose(name, text) else unquote(text)
+                new = ERASED if is_whole and is_prose(name, text) else unquote(text)
                 edits += [((holder, key, name), new)] if new != text else []
         if not edits:
             return stored
@@ -136,7 +124,7 @@ class Redaction:
         return stored._replace(json=ERASED)
 
     def _is_copy(self, text: str) -> bool:
-        phrases = set(_phrases(text))
+        phrases = set(phrases_in(text))
         return bool(phrases) and phrases <= self._plan.phrases.keys()
 
     def _follows(self, event_id: str, event: Any) -> bool:
@@ -156,8 +144,7 @@ class Redaction:
             if follows and plan.message:
                 self._trails.add(trail)
         else:
-            is_the_fleets = event["actor"].startswith(("agent:", "worker:"))
-            follows = cause in self._spreading or (is_the_fleets and trail in self._trails)
+            follows = cause in self._spreading or (_is_the_fleets(event) and trail in self._trails)
         if follows and event_id:
             self._spreading.add(event_id)
         return bool(follows)
@@ -165,26 +152,26 @@ class Redaction:
     def _unquoter(self, event_id: str, event: Any, leaves: list[Leaf]) -> Callable[[str], str]:
         """Near the source, a few words in a row are a quotation. Further off, it takes more."""
         plan = self._plan
-        names = {holder[key] for holder, key, name in leaves if name in _NAMES}
+        names = {holder[key] for holder, key, name in leaves if name in NAMES}
         names |= {conversation_in(name) for name in names} | {event["person"]}
         if not (names.isdisjoint(plan.conversations) and names.isdisjoint(plan.people)):
             self._near.add(event["trail"])
         is_near = event["trail"] in self._near
         if plan.person and not is_near:
             return lambda text: text
-        is_anothers = event["cause"] is None and not event["actor"].startswith(("agent:", "worker:"))
-        lengths = [n for n in self._lengths if n == _FAR_WORDS or (is_near and not is_anothers)]
+        is_anothers = event["cause"] is None and not _is_the_fleets(event)
+        lengths = [n for n in self._lengths if n == FAR_WORDS or (is_near and not is_anothers)]
 
         def unquote(text: str) -> str:
             spans = [match.span() for match in self._secrets.finditer(text)]
-            return _without(text, spans + list(self._quoted(text, lengths, event_id)))
+            return without(text, spans + list(self._quoted(text, lengths, event_id)))
 
         return unquote
 
     def _quoted(self, text: str, lengths: list[int], event_id: str) -> Iterator[tuple[int, int]]:
-        if not lengths or self._openings.isdisjoint(_WORD.findall(text.casefold())):
+        if not lengths or self._openings.isdisjoint(WORD.findall(text.casefold())):
             return
-        found = list(_WORD.finditer(text))
+        found = list(WORD.finditer(text))
         words = [match[0].casefold() for match in found]
         for at, word in enumerate(words):
             for length in lengths if word in self._openings else ():
@@ -200,8 +187,8 @@ class Redaction:
         shape = self._shape(stored)
         for (holder, key, name), new in edits:
             old = holder[key]
-            is_blob = name == "opaque" or (old and len(old) > limits.ID_CHARS and not _SPACE.search(old))
-            for holder[key] in (None, new) if is_blob and name not in _PROSE else (new,):
+            is_blob = name == "opaque" or (old and len(old) > limits.ID_CHARS and not SPACE.search(old))
+            for holder[key] in (None, new) if is_blob and name not in PROSE else (new,):
                 if self._shape(edited := stored._replace(json=to_json(event).decode())) == shape:
                     stored = edited
                     break
@@ -217,58 +204,5 @@ class Redaction:
         return list(listings_of(event, wiring)), list(wiring.recipients[type(event.data)](event.data))
 
 
-def prose_in(event: Any) -> list[str]:
-    return [
-        text
-        for holder, key, name in _leaves(event["data"])
-        if not (name in _NAMES or name in _UNSAID) and (text := holder[key]) and _is_prose(name, text)
-    ]
-
-
-def pattern_of(words: set[str]) -> re.Pattern[str]:
-    """Also as they are written inside JSON, which a tool's arguments are."""
-    forms = {form for word in words for form in (word, to_json(word).decode()[1:-1])}
-    forms |= {to_json(word, ensure_ascii=True).decode()[1:-1] for word in words}
-    return re.compile("|".join(map(re.escape, sorted(forms, key=len, reverse=True))) or "(?!)", re.IGNORECASE)
-
-
-def _leaves(value: Any, name: str = "") -> Iterator[Leaf]:
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-        field = key if isinstance(key, str) else name
-        if isinstance(item, str):
-            yield value, key, "tool" if key == "name" and "arguments" in value else field
-        elif isinstance(item, dict | list):
-            yield from _leaves(item, field)
-
-
-def _is_prose(name: str, text: str) -> bool:
-    return name in _PROSE or len(text) > limits.ID_CHARS or bool(_SPACE.search(text))
-
-
-def _odd_words(text: str) -> Iterator[str]:
-    """Those that look like a password, a key, an address or a number."""
-    for token in text.replace(ERASED, " ").split():
-        for word in {
-            token.strip(".,;:!?()[]{}<>\"'`"),
-            *re.split(r"""[=:,;"'`()<>/?&]""", token.rstrip(".!?")),
-        }:
-            if len(word) <= limits.ID_CHARS and _ODD.fullmatch(word) and not _ID.fullmatch(word):
-                yield word
-
-
-def _phrases(text: str) -> Iterator[str]:
-    for part in text.split(ERASED):
-        words = [word.casefold() for word in _WORD.findall(part)]
-        if len(words) < _NEAR_WORDS and _SHORTEST <= len(part.strip()) <= limits.ID_CHARS and words:
-            yield from {" ".join(words)} - {"erased"}
-        for length in (_NEAR_WORDS, _FAR_WORDS):
-            yield from (" ".join(words[at : at + length]) for at in range(len(words) - length + 1))
-
-
-def _without(text: str, spans: list[tuple[int, int]]) -> str:
-    pieces, done = list[str](), 0
-    for start, end in sorted(spans):
-        if start > done or not pieces:
-            pieces += [text[done:start], ERASED]
-        done = max(done, end)
-    return "".join([*pieces, text[done:]])
+def _is_the_fleets(event: Any) -> bool:
+    return bool(event["actor"].startswith(("agent:", "worker:")))

@@ -24,6 +24,7 @@ from services.agent.providers.history import messages_for
 from services.agent.providers.models import connect
 from services.agent.providers.reasoning import pack, seal_of
 from services.agent.providers.toolbox import Toolbox
+from services.agent.providers.transport import one_call
 
 _UNFINISHED: dict[str | None, Finish] = {"length": "length", "content_filter": "refusal"}
 
@@ -38,7 +39,8 @@ class Client:
 
     async def ask(self, prompt: Prompt, on_text: Callable[[str], None] | None) -> Reply:
         try:
-            return self._reply(await self._request(prompt, on_text))
+            with one_call():
+                return self._reply(await self._request(prompt, on_text))
         except AgentRunError as error:
             failure = explained(error, self._endpoint)
         # Raised out here, so that it keeps no link to an error that may quote the key or the prompt.

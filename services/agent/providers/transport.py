@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from urllib.request import getproxies, proxy_bypass
 
@@ -19,6 +20,16 @@ _ANSWER_FIELDS = {"candidates", "choices", "content", "output", "promptFeedback"
 
 # The SDKs add headers from the environment, which may be credentials meant for another server.
 _PASSED_ON = {b"accept", b"anthropic-beta", b"anthropic-version", b"content-type", b"user-agent"}
+
+_CALL: ContextVar[ExitStack] = ContextVar("call")
+
+
+@contextmanager
+def one_call() -> Iterator[None]:
+    """Its streams end with it. Google's SDK would leave one that is cancelled to the garbage collector."""
+    with ExitStack() as call:
+        call.callback(_CALL.reset, _CALL.set(call))
+        yield
 
 
 class Transport(httpx2.AsyncBaseTransport):
@@ -55,6 +66,7 @@ class Transport(httpx2.AsyncBaseTransport):
             # aiohttp decompresses the body itself.
             received = [pair for pair in response.raw_headers if pair[0].lower() != b"content-encoding"]
             if response.status == 200 and response.content_type != "application/json":
+                _CALL.get().callback(response.release)
                 return httpx2.Response(200, headers=received, stream=_Body(response))
             body = await response.read()
         return httpx2.Response(_true_status(response.status, body), headers=received, content=body)

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import json
 import socket
 import subprocess
@@ -446,9 +447,16 @@ async def test_a_server_that_is_down_is_unavailable(connect, api):
     assert type(found) is Unavailable and "reached" in str(found)
 
 
+@pytest.fixture
+def no_collector():
+    gc.disable()
+    yield
+    gc.enable()
+
+
 @every_kind
 @pytest.mark.parametrize("streamed", [False, True])
-async def test_cancelling_hangs_up_and_frees_the_connection(model, connect, kind, streamed):
+async def test_cancelling_hangs_up_and_frees_the_connection(model, connect, no_collector, kind, streamed):
     provider, deltas = connect(kind, connections=1), []
     model.flowing.clear()
     model.script = lambda request: "Half way" if streamed else asyncio.Future()

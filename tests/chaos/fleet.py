@@ -61,7 +61,10 @@ class Fleet:
             keeper = asyncio.create_task(self._keep(name, ports))
             stack.push_async_callback(_cancel, keeper)
         async with asyncio.timeout(300):  # The first run downloads the encoder.
-            while self.outside.chat.listeners() < 2 or any(row["online"] < 2 for row in await self.queues()):
+            sockets = 1 if self.options.platform == "slack" else 2
+            while self.outside.chat.listeners() < sockets or any(
+                row["online"] < 2 for row in await self.queues()
+            ):
                 await asyncio.sleep(0.1)
 
     async def call(self, person, method, path, body=None, *, also=()):

@@ -4,7 +4,8 @@ python -m benchmarks.commands
 
 Each department has an agent, but for Tech, so that a message for it ends in a handoff. The two fleets take
 turns, so that a busy moment slows both. The source is compiled first, as an installer leaves it.
-`check` and `route` find the charter's phrases already encoded after their first run.
+`check` and `route` find the charter's phrases already encoded after their first run,
+which the median leaves out.
 """
 
 import asyncio

@@ -18,6 +18,7 @@ class Home:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
         self.archive = self.folder / "archive"
+        self.phrases = self.folder / "phrases.npz"
 
     def private(self, name: str) -> Path:
         return _private_folder(self.folder / name)

@@ -1,5 +1,7 @@
 """The router's part in `route` and `check`."""
 
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from schemas.charter import OPERATOR, Charter
@@ -8,8 +10,7 @@ from services.cli.explaining.phrases import knowing_phrases
 from services.cli.site import Site
 from services.cli.terminal import interruptible, table
 from services.desk.caller import Caller
-from services.encoding.encoder import Encoder
-from services.encoding.model_files import chosen_folder
+from services.encoding.model_files import TOKENIZER, chosen_folder, model_in
 from services.router import embedding, review
 from services.router.embedding import Embedder
 
@@ -20,8 +21,20 @@ def embedder_for(site: Site, charter: Charter) -> Embedder:
     if charter.router.base_url:
         return embedding.hosted(charter.router, site.environment)
     with interruptible():
-        encoder = Encoder(chosen_folder(site.settings, charter.router))
-        return knowing_phrases(embedding.local(encoder), charter)
+        folder = chosen_folder(site.settings, charter.router)
+        return knowing_phrases(partial(_loaded, folder), _stamp(folder), charter, site.home.phrases)
+
+
+def _loaded(folder: Path) -> Embedder:
+    from services.encoding.encoder import Encoder
+
+    with interruptible():
+        return embedding.local(Encoder(folder))
+
+
+def _stamp(folder: Path) -> str:
+    stats = [(folder / file).stat() for file in (TOKENIZER, model_in(folder))]
+    return repr([(stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in stats])
 
 
 def charter_warnings(site: Site, charter: Charter) -> list[str]:

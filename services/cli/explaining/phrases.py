@@ -1,44 +1,61 @@
-"""Keeps the vectors of a charter's phrases between commands, so that only new phrases are encoded."""
+"""Keeps what the encoder made of a charter's phrases, so that a command need not load it to ask again."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
-from platformdirs import user_cache_path
 
 from schemas.charter import Charter
 from services.router.embedding import Embedder, Matrix
 
 
-def knowing_phrases(embedder: Embedder, charter: Charter) -> Embedder:
-    """Nothing but the charter's phrases is written down: a request's vector would outlive its erasure."""
-    file = user_cache_path("fleetbus") / f"phrases-{embedder.name}.npz"
-    phrases = {phrase for each in charter.departments.values() for phrase in (*each.owns, *each.does_not_own)}
-    known = _read(file)
-    if new := list(phrases - known.keys()):
-        known.update(zip(new, embedder.encode(new), strict=True))
-        _write(file, {phrase: known[phrase] for phrase in phrases})
+@dataclass(frozen=True)
+class _Known:
+    name: str = ""
+    owned: str = ""
+    """All that the departments own, as one text."""
+    is_covered: bool = False
+    vectors: dict[str, Matrix] = field(default_factory=dict)
+
+
+def knowing_phrases(load: Callable[[], Embedder], stamp: str, charter: Charter, file: Path) -> Embedder:
+    """`stamp` changes with the encoder. No request is kept, since its vector would outlive an erasure."""
+    loaded, departments = cache(load), charter.departments.values()
+    phrases = {phrase for each in departments for phrase in (*each.owns, *each.does_not_own)}
+    owned = " ".join(phrase for each in departments for phrase in each.owns)
+    known = _read(file, stamp)
 
     def encode(texts: Sequence[str]) -> Matrix:
-        return np.stack([known[text] if text in known else embedder.encode([text])[0] for text in texts])
+        return np.stack([known.vectors[t] if t in known.vectors else loaded().encode([t])[0] for t in texts])
 
-    return replace(embedder, encode=encode)
+    def covers(text: str, familiar: Container[str]) -> bool:
+        return known.is_covered if (text, familiar) == (owned, ()) else loaded().covers(text, familiar)
+
+    if (known.owned, set(known.vectors)) != (owned, phrases):
+        vectors = dict(zip(phrases, encode(list(phrases)), strict=True))
+        known = _Known(loaded().name, owned, loaded().covers(owned, ()), vectors)
+        _write(file, stamp, known)
+    return Embedder(known.name, encode, covers, is_local=True)
 
 
-def _read(file: Path) -> dict[str, Matrix]:
-    with suppress(OSError, EOFError, ValueError, KeyError, BadZipFile), np.load(file) as stored:
-        return dict(zip(stored["phrases"].tolist(), stored["vectors"], strict=True))
-    return {}
+def _read(file: Path, stamp: str) -> _Known:
+    with suppress(OSError, EOFError, ValueError, KeyError, BadZipFile), np.load(file) as kept:
+        if kept["stamp"] == stamp:
+            vectors = dict(zip(kept["phrases"].tolist(), kept["vectors"], strict=True))
+            return _Known(str(kept["name"]), str(kept["owned"]), bool(kept["is_covered"]), vectors)
+    return _Known()
 
 
-def _write(file: Path, vectors: dict[str, Matrix]) -> None:
+def _write(file: Path, stamp: str, known: _Known) -> None:
     draft = file.with_suffix(f".{os.getpid()}.npz")
+    columns: dict[str, Any] = {"phrases": list(known.vectors), "vectors": list(known.vectors.values())}
     with suppress(OSError):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch(0o600)
-        np.savez(draft, phrases=list(vectors), vectors=list(vectors.values()))
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        np.savez(draft, stamp=stamp, **vars(known) | columns)
         draft.replace(file)

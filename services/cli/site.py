@@ -1,18 +1,21 @@
 """This machine's part in a fleet: its variables, its home folder and its way to Redis."""
 
+import io
 import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
-from dotenv import dotenv_values
+from dotenv.parser import parse_stream
 from redis.exceptions import ConnectionError as RedisConnectionError
 
 from bus.connection import connect, persist
 from bus.core import Bus
+from schemas import limits
 from schemas.charter import OPERATOR
 from schemas.errors import FleetError
 from schemas.settings import PREFIX, Settings
+from schemas.text_file import read_text
 from services.cli.home import Home
 from services.desk.caller import Caller
 from services.views import fleet_bus
@@ -95,12 +98,12 @@ async def calling_as(actor: str = OPERATOR) -> AsyncIterator[Caller]:
 
 
 def _dotenv(file: Path) -> dict[str, str]:
-    try:
-        values = dotenv_values(file, encoding="utf-8-sig", interpolate=False)
-    except UnicodeError:
-        raise FleetError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
-    except OSError as error:
-        raise FleetError(f"{file} cannot be read: {error.strerror}.") from None
-    if any("\0" in f"{name}{value}" for name, value in values.items()):
-        raise FleetError(f"{file} is not UTF-8 text. Save it as UTF-8.")
-    return {name: value for name, value in values.items() if value}
+    # A folder of that name is a virtual environment.
+    if not os.access(file, os.F_OK) or file.is_dir():
+        return {}
+    lines = list(parse_stream(io.StringIO(read_text(file, limits.CHARTER_BYTES))))
+    if wrong := next((line.original for line in lines if line.error), None):
+        # Its text starts with the blank lines before it.
+        number = wrong.line + wrong.string.removesuffix(wrong.string.lstrip()).count("\n")
+        raise FleetError(f"{file}:{number}: write this line as NAME=value, and close any quote.")
+    return {line.key: line.value for line in lines if line.key and line.value}

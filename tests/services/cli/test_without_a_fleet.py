@@ -71,6 +71,14 @@ def test_dotenv_beside_the_charter_is_read_and_the_shell_wins(box):
     assert "is valid" in box.text("check")
 
 
+@pytest.mark.parametrize("line", ["KEY: the-secret", 'KEY="the-secret'])
+def test_a_wrong_line_of_dotenv_is_named_and_not_shown(box, line):
+    (box.folder / ".env").write_text(f"# keys\nFIRST=1\n\n{line}\n")
+
+    error = box.error("check")
+    assert ".env:4: write this line as NAME=value" in error and "the-secret" not in error
+
+
 def test_route_names_the_owner(box):
     ranking = box.json("route", "The CSV export crashes with a 500 error")
 

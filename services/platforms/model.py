@@ -5,12 +5,19 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from pydantic import ConfigDict
+from pydantic.dataclasses import dataclass as validated
+
 RoomKind = Literal["public", "private", "group", "direct"]
 """Two kinds of channel, a direct message among several people, and one between a person and the bot."""
 
 Noise = Literal["own", "bot", "system", "unjoined", "edited", "resent", "encrypted"]
 
 Emoji = Literal["eyes", "white_check_mark", "x"]
+
+# An odd value is refused where its frame is parsed, and so skipped. Later it would end the connection.
+# With a bound on length, half a character is refused too.
+_CHECKED = ConfigDict(defer_build=True, str_min_length=0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +36,7 @@ class Room:
     encrypted: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@validated(frozen=True, slots=True, config=_CHECKED)
 class File:
     """Its name, type and size are what the sender claims."""
 
@@ -40,7 +47,7 @@ class File:
     voice: bool
 
 
-@dataclass(frozen=True, slots=True)
+@validated(frozen=True, slots=True, config=_CHECKED)
 class Quote:
     """A message inside another, quoted or forwarded. Whoever sends it can have made it up."""
 
@@ -48,7 +55,7 @@ class Quote:
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@validated(frozen=True, slots=True, config=_CHECKED)
 class Message:
     """It may arrive more than once. Its room and id together identify it."""
 

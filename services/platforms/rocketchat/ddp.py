@@ -25,11 +25,14 @@ class Ddp:
         if (await self._answer("connected", "failed"))["msg"] == "failed":
             raise Misconfigured(f"The server does not speak {NAME}'s protocol. Check its url.", "not_ddp")
         await self.call("login", {"resume": token})
-        answer = await self._answer("result")
-        if (error := answer.get("error")) and error.get("error") != 403:
-            raise TryAgain(f"{NAME} cannot sign the bot in just now.", "login_failed")
-        if error or answer.get("result", {}).get("id") != user_id:
-            raise bad_token()
+        match await self._answer("result"):
+            case {"error": {"error": 403}}:
+                raise bad_token()
+            case {"result": {"id": signed_in}}:
+                if signed_in != user_id:
+                    raise bad_token()
+            case _:
+                raise TryAgain(f"{NAME} cannot sign the bot in just now.", "login_failed")
 
     async def subscribe(self) -> None:
         request = {"msg": "sub", "id": next(self._ids), "name": STREAM, "params": ["__my_messages__", False]}

@@ -1,13 +1,9 @@
 """Whether a message is for the fleet, and whether its author may speak to it. Nothing else is stored."""
 
-import asyncio
 import logging
-import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import asdict
 from math import inf
-from typing import Any
 
 from prometheus_client import Counter
 
@@ -18,12 +14,12 @@ from schemas import limits
 from schemas.commands import parse_command
 from schemas.envelope import Body, Event
 from schemas.events.chat import Attachment, MessageHeard, Place
-from schemas.events.messages import MessageReceived, NoticePosted, Posted, direct_line, inbox_of
-from schemas.events.turns import AgentReplied
-from schemas.wiring import CHAT, INGRESS, conversation_listing
+from schemas.events.messages import MessageReceived, NoticePosted, Posted
+from schemas.wiring import INGRESS
 from services.desk import pairing
 from services.desk.caller import trail_of
 from services.desk.quota import Quota
+from services.ingress import awaiting
 from services.ingress.roster import Roster, Rosters
 from services.ingress.threads import quotes_in
 from services.platforms.accounts import Accounts
@@ -31,12 +27,9 @@ from services.platforms.model import Message
 from services.platforms.sockets import skipping_unreadable
 from services.platforms.text import plain_name
 from services.views.access import own_audience
-from services.views.handoffs import ASKING_IN, find
-from services.views.places import LINKS, SUBJECTS
-from services.views.threads import THREADS
+from services.views.places import LINKS
 
 ACTOR = "worker:ingress"
-_POSTING_S = 2
 
 _MESSAGES = Counter("fleetbus_chat_messages", "Messages heard, by what came of them.", ["account", "verdict"])
 _log = logging.getLogger(__name__)
@@ -84,13 +77,17 @@ class Gate:
         is_called = message.mentioned or message.kind == "direct"
         if not (is_called or message.thread):
             return "unaddressed"
-        conversation, is_command = self._conversation(message), _is_command(message)
+        bus, conversation, is_command = self._bus, self._conversation(message), _is_command(message)
         roster = await self._roster()
         person = await roster.person(message.author)
         if person is None:
             return await self._refuse(message, conversation, roster) if is_called else "unaddressed"
-        about = await self._subject(conversation, roster, person) if is_command and message.thread else None
-        if not (is_called or about or await self._is_awaited(conversation, person, is_command, sent_at)):
+        about = None
+        if is_command and message.thread:
+            about = await awaiting.subject(bus, conversation, roster.charter, person)
+        if not (
+            is_called or about or await awaiting.is_awaited(bus, conversation, person, is_command, sent_at)
+        ):
             return "unaddressed"
         if (message.thread or message.kind == "direct") and not is_next(message):
             return "put_off"
@@ -99,7 +96,7 @@ class Gate:
         data = await self._accepted(message, _received(message, conversation, roster, about))
         actor = ACTOR if isinstance(data, NoticePosted) else person
         event = Event(data, trail_of(self._once(message)), actor, person, own_audience(person))
-        await self._bus.publish(event, once=self._once(message))
+        await bus.publish(event, once=self._once(message))
         return "accepted"
 
     async def _accepted(self, message: Message, received: MessageReceived) -> Body:
@@ -113,7 +110,7 @@ class Gate:
         needs_reading = files or quotes or (message.thread and not is_command)
         # A quick message must not overtake one of its conversation that is still being read.
         follows = received.unthreaded or message.thread
-        if needs_reading or (follows and await self._is_held(INGRESS, [conversation])):
+        if needs_reading or (follows and await awaiting.is_held(self._bus, INGRESS, [conversation])):
             return MessageHeard(message=received, files=files, quotes=quotes)
         return received
 
@@ -139,44 +136,6 @@ class Gate:
         """Or a catch-up would bring it back, once its author is let in or the count is forgotten."""
         await self._bus.redis.set(self._bus.keys.once(self._once(message)), "", ex=DEDUPE_S, nx=True)
 
-    async def _subject(self, conversation: str, roster: Roster, person: str) -> str | None:
-        """A post can be answered before its delivery is committed, so one under way is waited for."""
-        posting = [direct_line(person), *map(inbox_of, roster.charter.departments)]
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_POSTING_S):
-                while await self._is_held(CHAT, posting) and not await self._bus.get(SUBJECTS, conversation):
-                    if await self._was_called_into(conversation):
-                        break
-                    await asyncio.sleep(0.02)
-        return await self._bus.get(SUBJECTS, conversation)
-
-    async def _is_awaited(self, conversation: str, person: str, is_command: bool, sent_at: float) -> bool:
-        """In a thread of the fleet's: any command, and the answer of the person who was asked."""
-        if is_command:
-            # The mention that calls the fleet in may still be being read, and is linked only after that.
-            return await self._is_held(INGRESS, [conversation]) or await self._was_called_into(conversation)
-
-        def read(state: State) -> tuple[tuple[str, ...], bool]:
-            state.need((THREADS, conversation), (ASKING_IN, conversation))
-            thread, handoff = state.get(THREADS, conversation), find(state, ASKING_IN, conversation)
-            asked = handoff if handoff and handoff.asking and handoff.requester == person else None
-            return thread.waiting if thread else (), asked is not None and asked.updated_at <= sent_at
-
-        waiting, is_asked = await self._bus.read(read)
-        request = await self._bus.log.get(waiting[-1:])
-        latest = await self._bus.log.listed(conversation_listing(conversation), -1)
-        questions = [each for each in latest if isinstance(each.data, AgentReplied) and _asks(each.data.text)]
-        return is_asked or any(
-            each.person == person and each.time <= sent_at for each in (*request, *questions)
-        )
-
-    async def _was_called_into(self, conversation: str) -> bool:
-        return await self._bus.get(LINKS, conversation) is not None
-
-    async def _is_held(self, queue: str, keys: list[str]) -> bool:
-        held: Any = await self._bus.redis.smismember(self._bus.keys.held(queue), keys)
-        return any(held)
-
     async def _roster(self) -> Roster:
         return await self._rosters.current(self._accounts[self._key])
 
@@ -192,14 +151,6 @@ def is_aside(message: Message) -> bool:
     """It is for the fleet only if it answers a question."""
     is_called = message.mentioned or message.kind == "direct"
     return bool(message.thread) and not (message.noise or is_called or _is_command(message))
-
-
-def _asks(reply: str) -> bool:
-    """It ends on a question, or on the choices that follow one."""
-    lines = [
-        line for line in reply.splitlines() if line.strip() and not re.match(r"\s*([-*]|[0-9]+[.)]) ", line)
-    ]
-    return bool(lines) and lines[-1].rstrip("*_ ").endswith(("?", "\uff1f"))
 
 
 def _is_command(message: Message) -> bool:

@@ -119,6 +119,11 @@ class Slack:
     async def _unwrap(self, frame: Json, parser: Parser) -> Message | None:
         # An `app_mention` only repeats a `message`, with less in it.
         match frame:
+            # Each reply changes its thread's first message too, and so does a link's preview.
+            case {"payload": {"event": {"subtype": "message_changed", "message": raw}}} if (
+                "edited" not in raw
+            ):
+                return None
             case {"type": "events_api", "payload": {"event": {"type": "message"} as event}}:
                 return parser.event(event)
             case {"type": "interactive", "payload": {"type": "block_actions"} as payload}:

@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +20,10 @@ from schemas.events.examples import EmbeddingsMade, EmbeddingsRequested
 from schemas.routing import Routing
 from services.desk.caller import new_trail
 from services.encoding import parcels
-from services.encoding.encoder import Encoder
 from services.router.case import ROUTER
+
+if TYPE_CHECKING:
+    from services.encoding.encoder import Encoder
 
 Matrix = NDArray[np.float32]
 Encode = Callable[[Sequence[str]], Matrix]
@@ -36,7 +38,7 @@ class Embedder:
     is_local: bool = False
 
 
-def local(encoder: Encoder) -> Embedder:
+def local(encoder: "Encoder") -> Embedder:
     def encode(texts: Sequence[str]) -> Matrix:
         return np.stack([encoder(text) for text in texts])
 
@@ -49,7 +51,7 @@ def hosted(routing: Routing, environment: Mapping[str, str]) -> Embedder:
     return _in_batches(routing, partial(embed, routing, environment))
 
 
-def of_worker(bus: Bus, charter: Charter, encoder: Encoder) -> Embedder:
+def of_worker(bus: Bus, charter: Charter, encoder: "Encoder") -> Embedder:
     """The router's process holds no secret, so what needs a key is asked of the agent process."""
     if not charter.router.base_url:
         return local(encoder)

@@ -95,6 +95,7 @@ async def test_nothing_is_posted_to_chat_twice(platform, worker, queue, model, s
         assert office.texts() == posted
         office.mention(office.nina, "Thanks", thread=thread)
         await until(lambda: len(office.holding("Wording")) == 2)
+        await fleet.stop(*WORKERS)
 
 
 async def test_a_webhook_gets_the_same_key_for_the_same_news_only(start_fleet):

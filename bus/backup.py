@@ -29,6 +29,8 @@ Command = list[Any]
 _FileName = Annotated[str, Field(pattern=r"^\w[\w.]*$")]
 _RESTORED = "restored"
 _EVENT_ID = re.compile(r"[0-9]+-[0-9]+")
+# A key this close to its end may be a lease, which the restored fleet would have to wait out.
+_LEASE_MS = 10_000
 # One that has been used or ended since must not work again.
 _SIGN_INS = ("once:link:", "once:session:")
 # What the log gives back, what `unfinished.lua` takes, and what belongs to one server's run.
@@ -169,7 +171,7 @@ async def _seen(bus: Bus, last: str) -> AsyncIterator[Command]:
         for key, first, left_ms in zip(found, replies[::2], replies[1::2], strict=True):
             name = str(key).removeprefix(bus.keys.prefix)
             is_later = _EVENT_ID.fullmatch(first or "") and position(first) > position(last)
-            if first is not None and left_ms > 0 and not (is_later or name.startswith(_SIGN_INS)):
+            if first is not None and left_ms > _LEASE_MS and not (is_later or name.startswith(_SIGN_INS)):
                 yield ["SET", name, first, "PX", left_ms]
         if not cursor:
             return

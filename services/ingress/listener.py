@@ -48,12 +48,11 @@ class _Listener:
         pause_s, clock = FIRST_PAUSE_S, asyncio.get_running_loop().time
         while True:
             began = clock()
-            try:
-                await self._listen()
-            except Exception as caught:
-                error = caught.exceptions[0] if isinstance(caught, ExceptionGroup) else caught
-                pause_s = FIRST_PAUSE_S if clock() - began > _STEADY_S else min(2 * pause_s, LONGEST_PAUSE_S)
-                await asyncio.sleep(max(self._report(error), pause_s * random.uniform(0.5, 1)))
+            # As a task of its own, so that an error while it is being cancelled cannot hide the cancellation.
+            (caught,) = await asyncio.gather(self._listen(), return_exceptions=True)
+            error = caught.exceptions[0] if isinstance(caught, ExceptionGroup) else caught
+            pause_s = FIRST_PAUSE_S if clock() - began > _STEADY_S else min(2 * pause_s, LONGEST_PAUSE_S)
+            await asyncio.sleep(max(self._report(error), pause_s * random.uniform(0.5, 1)))
 
     async def _listen(self) -> None:
         """It ends only in an error. After one from Redis too, the catch-up finds what was not stored."""
@@ -74,7 +73,7 @@ class _Listener:
             async for message in messages:
                 await asides.hear(message)
 
-    def _report(self, error: Exception) -> float:
+    def _report(self, error: BaseException | None) -> float:
         """Returns the shortest wait."""
         cause = error.code if isinstance(error, PlatformError) else type(error).__name__
         _BREAKS.labels(self._key, cause).inc()

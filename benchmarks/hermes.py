@@ -30,7 +30,7 @@ from benchmarks.fleet import megabytes
 from benchmarks.rig import QUESTION, after, rig, spread
 from benchmarks.table import Row, show
 from schemas.settings import Settings
-from services.cli.redis_program import redis_program
+from services.cli.running.redis_program import redis_program
 from services.encoding.model_files import encoder_folder
 from tests.standins.model import Calls, Model
 from tests.support.processes import free_port

@@ -22,8 +22,8 @@ import uvloop
 from bus import replay
 from bus.archive.moving import FILE_EVENTS
 from bus.codec import Stored
-from services.cli.host import WORKERS
 from services.cli.records.keeper import archive_older
+from services.cli.running.host import WORKERS
 from services.cli.site import Site
 from services.desk import trails
 from services.desk.caller import Caller

@@ -69,7 +69,7 @@ def p50_ms(route):
 async def at_scale(encoder, charter, url):
     """The router's own learner on real Redis. Learning is timed from the change in the view."""
     from schemas.events.examples import Taught
-    from services.cli.publishing import publish_charter
+    from services.cli.running.publishing import publish_charter
     from services.desk import routing
     from services.desk.caller import Caller
     from services.router import embedding, learning
@@ -165,7 +165,7 @@ def rival():
 def main():
     from schemas.charter import Charter
     from schemas.charter_file import load_charter
-    from services.cli.example import example_charter
+    from services.cli.setup.example import example_charter
     from tests.support.redis_server import RedisServer
 
     parser = argparse.ArgumentParser()

@@ -16,7 +16,7 @@ import uvloop
 from platformdirs import user_cache_path
 
 from schemas.settings import Settings
-from services.cli.host import WORKERS
+from services.cli.running.host import WORKERS
 from services.tools.kits.knowledge.folder import Folder
 from services.tools.kits.knowledge.index import Index
 from services.tools.kits.knowledge.vectors import Vectors

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from bus import settling
-from services.cli.host import WORKERS
+from services.cli.running.host import WORKERS
 from services.encoding import encoder
 from tests.support.fleet import CHARTER, Fleet
 from tests.support.redis_server import RedisServer

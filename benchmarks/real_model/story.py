@@ -26,8 +26,8 @@ from schemas.events.operations import WorkFailed
 from schemas.events.tools import ApprovalOpened, ToolFinished
 from schemas.events.turns import HistoryCompacted, ModelAnswered, ModelUnanswered, TurnEnded, TurnStarted
 from schemas.settings import PREFIX
-from services.cli.example import write_example
-from services.cli.fleet import running_fleet
+from services.cli.running.fleet import running_fleet
+from services.cli.setup.example import write_example
 from services.cli.site import Site
 from services.desk import handoffs, messages
 from services.desk.caller import Caller

@@ -1,1 +1,5 @@
-"""The `fleetbus` command, and the supervisor that runs the fleet."""
+"""The `fleetbus` command.
+
+`main` picks a module of commands/, which finds the fleet through `site` and prints through `terminal`.
+Each other folder holds the work behind one group of commands.
+"""

@@ -9,8 +9,9 @@ from functools import partial
 from bus import commit
 from bus.connection import lua
 from bus.worker import serve
-from services.cli import host, site
+from services.cli import site
 from services.cli.main import main
+from services.cli.running import host
 
 SABOTAGES = {
     "guard": ("call('XDEL', queue, id) == 1", "call('XDEL', queue, id) >= 0"),

@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from services.cli.host import WORKERS
+from services.cli.running.host import WORKERS
 
 
 def contents(folder):

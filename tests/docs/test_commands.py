@@ -7,8 +7,8 @@ from importlib import import_module
 import pytest
 import typer
 
-from services.cli.host import WORKERS
 from services.cli.main import COMMANDS
+from services.cli.running.host import WORKERS
 from tests.docs.pages import PAGES, blocks, inline, tokens
 
 # The program's name where a command starts, and not as a user, a namespace or a folder.

@@ -10,7 +10,7 @@ from schemas.charter import Charter
 from schemas.charter_file import CharterError, LocalCharter, load_charter
 from schemas.errors import FleetError
 from schemas.sections import milliseconds
-from services.cli.example import example_charter
+from services.cli.setup.example import example_charter
 
 # Every key that hermes-owners reads, in each of its forms.
 HERMES_OWNERS = """\

@@ -9,7 +9,7 @@ from redis.crc import key_slot
 
 from bus.location import Location
 from schemas.errors import FleetError
-from services.cli.host import WORKERS
+from services.cli.running.host import WORKERS
 from tests.support import topologies
 from tests.support.fleet import CHARTER, FOR_TECH, Fleet
 from tests.support.waiting import until

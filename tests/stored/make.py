@@ -15,9 +15,9 @@ import redis
 from bus import backup
 from bus.archive import moving
 from schemas.envelope import FORMAT
-from services.cli.host import WORKERS
 from services.cli.records import erasure
 from services.cli.records.keeper import archive_older
+from services.cli.running.host import WORKERS
 from services.desk import jobs
 from services.desk.requests import NewJob
 from tests.standins.model import Model

@@ -14,8 +14,8 @@ from itertools import cycle
 
 from bus.commit import Committer
 from bus.worker import serve
-from services.cli import host
 from services.cli.main import main
+from services.cli.running import host
 
 _SLOW_TO_LOAD = {
     "agent": ("services.agent.worker", "pydantic_ai.models.openai", "pydantic_ai.models.anthropic"),

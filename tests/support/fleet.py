@@ -16,8 +16,8 @@ from bus import replay
 from bus.dead_letters import LETTERS
 from schemas.charter import OPERATOR
 from schemas.charter_file import load_charter
-from services.cli.host import WORKERS, run_workers
-from services.cli.publishing import publish_charter
+from services.cli.running.host import WORKERS, run_workers
+from services.cli.running.publishing import publish_charter
 from services.cli.site import Site
 from services.desk import tokens
 from services.desk.caller import Caller

@@ -20,8 +20,8 @@ from pathlib import Path
 import redis
 import yaml
 
-from services.cli.example import example_charter
 from services.cli.home import Home
+from services.cli.setup.example import example_charter
 
 FLEETBUS = (sys.executable, "-P", "-m", "services.cli")
 PATIENCE_S = 60

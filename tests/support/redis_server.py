@@ -11,7 +11,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from services.cli.redis_program import redis_program
+from services.cli.running.redis_program import redis_program
 
 
 @cache

@@ -7,8 +7,8 @@ from bus.archive.access import require
 from bus.core import Bus
 from schemas.errors import FleetError
 from schemas.sections import milliseconds
-from services.cli.embedded import redis_for_a_while
 from services.cli.records.keeper import Policy, archive_older
+from services.cli.running.embedded import redis_for_a_while
 from services.cli.site import Site
 from services.cli.terminal import Json, command, show
 

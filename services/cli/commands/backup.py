@@ -7,9 +7,9 @@ import typer
 from bus import backup as backups
 from schemas.envelope import position
 from schemas.errors import FleetError
-from services.cli.embedded import redis_for_a_while
 from services.cli.records import erasure
 from services.cli.records.damage import warn_of
+from services.cli.running.embedded import redis_for_a_while
 from services.cli.site import Site
 from services.cli.terminal import Json, command, show
 from services.desk.caller import iso

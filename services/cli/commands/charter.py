@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from schemas.charter_file import CharterError, load_charter
-from services.cli.example import example_charter, write_example
+from services.cli.setup.example import example_charter, write_example
 from services.cli.site import Site
 from services.cli.terminal import Json, command, say, show, warn
 
@@ -24,7 +24,7 @@ async def example(
 
 @command
 async def check(file: File = None, what_if: WhatIf = False, as_json: Json = False) -> None:
-    from services.cli import routing
+    from services.cli.explaining import routing
 
     site = Site.load(file)
     file = file or site.settings.fleet
@@ -63,7 +63,7 @@ async def check(file: File = None, what_if: WhatIf = False, as_json: Json = Fals
 
 @command
 async def apply(file: File = None, as_json: Json = False) -> None:
-    from services.cli.publishing import publish_charter
+    from services.cli.running.publishing import publish_charter
 
     site = Site.load(file)
     charter = load_charter(site.settings.fleet)

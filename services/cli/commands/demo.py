@@ -7,9 +7,9 @@ from bus.core import Bus
 from schemas.errors import FleetError
 from schemas.events.handoffs import Verb
 from schemas.settings import PREFIX
-from services.cli import tree
-from services.cli.example import example_charter
-from services.cli.fleet import running_fleet
+from services.cli.explaining import tree
+from services.cli.running.fleet import running_fleet
+from services.cli.setup.example import example_charter
 from services.cli.site import Site
 from services.cli.terminal import command, say
 from services.desk import handoffs, messages, trails

@@ -7,9 +7,9 @@ import typer
 
 from schemas.charter import OPERATOR
 from schemas.errors import FleetError
-from services.cli.embedded import redis_for_a_while
 from services.cli.records import erasure
 from services.cli.records.redaction import Plan
+from services.cli.running.embedded import redis_for_a_while
 from services.cli.site import Site
 from services.cli.terminal import Json, command, interruptible, show, warn
 from services.desk.caller import Caller

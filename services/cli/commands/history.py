@@ -7,9 +7,9 @@ from bus.codec import Stored
 from bus.log import START, Log
 from schemas.charter import OPERATOR
 from schemas.errors import FleetError
-from services.cli import tree
-from services.cli.embedded import redis_for_a_while
+from services.cli.explaining import tree
 from services.cli.records.damage import warn_of
+from services.cli.running.embedded import redis_for_a_while
 from services.cli.site import Site, calling_as
 from services.cli.terminal import As, Json, command, progress, say, show
 from services.desk import trails

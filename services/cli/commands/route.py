@@ -13,7 +13,7 @@ from schemas.charter_file import load_charter
 from schemas.errors import FleetError
 from schemas.events.examples import Taught
 from schemas.routing import EXAMPLES
-from services.cli.routing import embedder_for
+from services.cli.explaining.routing import embedder_for
 from services.cli.site import Site, calling_as
 from services.cli.terminal import Json, command, interruptible, progress, show, table, warn
 from services.desk import routing

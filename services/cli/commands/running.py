@@ -11,10 +11,10 @@ from schemas.charter import OPERATOR
 from schemas.charter_file import load_charter
 from schemas.errors import suggestion
 from schemas.settings import DEFAULT_PORT
-from services.cli.fleet import running_fleet, saves
-from services.cli.host import WORKERS, run_workers, stop_signal
-from services.cli.publishing import publish_charter
+from services.cli.running.fleet import running_fleet, saves
+from services.cli.running.host import WORKERS, run_workers, stop_signal
 from services.cli.running.logs import log_to_stderr
+from services.cli.running.publishing import publish_charter
 from services.cli.site import Site
 from services.cli.terminal import command, say
 from services.desk import sign_in

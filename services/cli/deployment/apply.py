@@ -3,8 +3,8 @@
 from schemas.charter import OPERATOR
 from schemas.charter_file import load_charter
 from schemas.events.operations import TokenCreated
-from services.cli.publishing import publish_charter
 from services.cli.running.logs import log_to_stderr
+from services.cli.running.publishing import publish_charter
 from services.cli.site import Site
 from services.cli.terminal import command, say
 from services.desk.caller import Caller, iso, new_trail

@@ -15,8 +15,8 @@ from services.cli.deployment.apply import DIGEST_VARIABLE, TOKEN_ID
 from services.cli.deployment.fleet_files import fleet_files
 from services.cli.deployment.scaler import Scaler
 from services.cli.deployment.units import Unit, units_of
-from services.cli.example import example_charter
 from services.cli.home import Home
+from services.cli.setup.example import example_charter
 from services.cli.site import Site
 from services.desk.tokens import digest
 

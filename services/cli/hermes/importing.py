@@ -10,10 +10,10 @@ from schemas.charter_file import load_charter
 from schemas.envelope import AnyEvent, Event, short_id
 from schemas.errors import FleetError, suggestion
 from schemas.events.memories import EVERYONE, MemoryKept
-from services.cli.embedded import embedded_redis
 from services.cli.hermes import texts
 from services.cli.hermes.settings import settings
 from services.cli.hermes.source import Source
+from services.cli.running.embedded import embedded_redis
 from services.cli.site import Site
 from services.desk.caller import new_trail
 from services.profiles import making

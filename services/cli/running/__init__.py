@@ -1,1 +1,1 @@
-"""Runs workers: how each is made, the processes of `up`, and their supervision."""
+"""Runs a fleet: `fleet` supervises Redis and the `processes`, and in each a `host` runs its workers."""

@@ -29,7 +29,14 @@ class Process:
     @property
     def command(self) -> list[str]:
         # -P: the packages have common names, which a folder in the working directory must not shadow.
-        return [sys.executable, "-P", "-m", "services.cli.host", f"fleetbus-{self.name}", *self.workers]
+        return [
+            sys.executable,
+            "-P",
+            "-m",
+            "services.cli.running.host",
+            f"fleetbus-{self.name}",
+            *self.workers,
+        ]
 
 
 def plan(site: Site, charter: Charter, encoder: Path, metrics: Path) -> dict[str, Process]:

@@ -1,1 +1,1 @@
-"""What `init` and `doctor` do: ask, test and write."""
+"""What `init`, `example` and `doctor` do: ask, test and write."""

@@ -14,7 +14,7 @@ from schemas.events.tools import ToolSpec
 from schemas.platforms import Account
 from services.agent.prompt import Input, Prompt
 from services.agent.providers import Provider
-from services.cli.redis_program import redis_program
+from services.cli.running.redis_program import redis_program
 from services.cli.site import Site
 from services.platforms.accounts import open_account
 from services.platforms.checks import diagnose

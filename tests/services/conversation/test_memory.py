@@ -2,7 +2,7 @@ import asyncio
 import re
 
 from schemas import limits
-from services.cli.host import WORKERS
+from services.cli.running.host import WORKERS
 from tests.support.agents import approval_in, call, result_of
 
 RULE = "Always link ticket numbers"

@@ -4,7 +4,7 @@ import pytest
 
 from schemas import limits, schedules
 from schemas.errors import FleetError
-from services.cli.host import WORKERS
+from services.cli.running.host import WORKERS
 from services.cron import runs
 from services.desk import jobs
 from services.desk.requests import NewJob

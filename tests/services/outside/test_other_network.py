@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from bus.queue import GROUP
-from services.cli.host import WORKERS
+from services.cli.running.host import WORKERS
 from services.desk import status
 from tests.support import processes
 from tests.support.agents import staffed_charter

@@ -6,8 +6,8 @@ from redis.exceptions import OutOfMemoryError
 from bus import replay
 from schemas.envelope import Event
 from schemas.events.messages import NoticePosted
-from services.cli.host import run_workers
 from services.cli.records import erasure, keeper
+from services.cli.running.host import run_workers
 from services.cli.site import Site
 from tests.support.agents import reply_to
 from tests.support.fleet import FOR_TECH

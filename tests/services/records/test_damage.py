@@ -3,9 +3,9 @@ from contextlib import aclosing
 import pytest
 
 from bus import backup, replay, rewriting
-from services.cli.host import WORKERS
 from services.cli.records import erasure
 from services.cli.records.keeper import archive_older
+from services.cli.running.host import WORKERS
 from tests.support.searching import keys_with
 
 DAMAGE = {

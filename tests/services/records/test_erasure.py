@@ -6,9 +6,9 @@ import pytest
 
 from bus import backup, replay
 from schemas.errors import FleetError
-from services.cli.host import WORKERS
 from services.cli.records import erasure
 from services.cli.records.keeper import archive_older
+from services.cli.running.host import WORKERS
 from services.cli.site import Site
 from services.desk import jobs
 from services.desk.caller import Caller

@@ -6,7 +6,7 @@ from contextlib import aclosing
 import pytest
 
 from bus import backup
-from services.cli.host import WORKERS
+from services.cli.running.host import WORKERS
 from services.tools.kits.youtrack import writing
 from services.tools.tool import tool
 from tests.standins.model import Calls

@@ -12,7 +12,7 @@ from schemas.envelope import Event
 from schemas.errors import FleetError
 from schemas.events.examples import Taught
 from schemas.events.operations import TextErased
-from services.cli.routing import what_if
+from services.cli.explaining.routing import what_if
 from services.desk import routing
 from services.router import lessons
 from services.router.learning import Syllabus

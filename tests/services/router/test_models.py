@@ -4,7 +4,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from services.cli.tree import draw
+from services.cli.explaining.tree import draw
 from services.router import settling
 from services.views.examples import CHANGES
 from tests.standins.model import Model

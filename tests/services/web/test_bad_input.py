@@ -6,7 +6,7 @@ import pytest
 
 from schemas import limits
 from schemas.errors import FleetError
-from services.cli.host import run_workers
+from services.cli.running.host import run_workers
 from services.cli.site import Site
 from services.desk import asking, handoffs
 from tests.support.fleet import FOR_TECH

@@ -18,10 +18,10 @@ from schemas.charter_file import load_charter
 from schemas.errors import FleetError, cannot_listen
 from schemas.settings import DEFAULT_PORT
 from schemas.wiring import HANDOFF, NOTIFIER, ROUTER
-from services.cli.embedded import embedded_redis
-from services.cli.publishing import publish_charter
 from services.cli.running.child import Child
+from services.cli.running.embedded import embedded_redis
 from services.cli.running.processes import Process, plan
+from services.cli.running.publishing import publish_charter
 from services.cli.running.supervisor import Supervised
 from services.cli.site import Site
 from services.cli.terminal import interruptible

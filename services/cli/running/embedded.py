@@ -13,8 +13,8 @@ from bus.archive.access import try_lock
 from bus.connection import connect
 from schemas.errors import FleetError
 from services.cli.home import Home
-from services.cli.redis_program import redis_program
 from services.cli.running.child import Child
+from services.cli.running.redis_program import redis_program
 from services.cli.site import Site
 
 _SETTINGS = {

@@ -7,7 +7,7 @@ from schemas.errors import FleetError
 
 
 def example_charter() -> Path:
-    here = Path(__file__).parent
+    here = Path(__file__).parents[1]
     packaged = here / "fleet.example.yaml"
     return packaged if packaged.exists() else here.parents[1] / packaged.name
 

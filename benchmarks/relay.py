@@ -286,7 +286,7 @@ def write_ms(server: RedisServer) -> float:
 
 
 # The bus is compared with whichever of these is faster.
-BATCH_SIZES = (128, BATCH, 1024)
+BATCH_SIZES = (BATCH, 512, 1024)
 OURS, HANDLER = "fleetbus decider, a key for each event", "FastStream, ordinary handler"
 BATCHED = {
     f"FastStream, batches of {size} and a pipeline": partial(
@@ -331,7 +331,9 @@ def summary(rates: dict[str, list[float]]) -> dict[str, int]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3, choices=range(1, 10), metavar="1-9")
+    parser.add_argument("--rounds", type=int, default=5, choices=range(1, 10), metavar="1-9")
+    # As in every fleetbus process. It helps FastStream too.
+    gc.set_threshold(100_000)
     rates = measure(parser.parse_args().rounds)
 
     table = TextTable("events/s: median (lowest to highest)", *MODES, box=None)

@@ -153,7 +153,7 @@ async def _write(bus: Bus, catalog: Catalog | None, folder: Path) -> Manifest:
         archive=names,
         log=log_name,
         work=work_name,
-        damaged=[each.id for each in _events(folder, *names, log_name) if not replay.readable(bus, each)],
+        damaged=[each.id for each in _events(folder, *names, log_name) if not bus.log.decode.if_sound(each)],
         spilled=[str(key).removeprefix(keys.views) for key in await bus.redis.hkeys(keys.spilled)],
     )
 

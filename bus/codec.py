@@ -73,3 +73,12 @@ class Decoder:
             raise NewerFormat(f"Event {stored.id}")
         event.id = stored.id
         return event
+
+    def if_sound(self, stored: Stored) -> AnyEvent | None:
+        """None if it is damaged."""
+        try:
+            return self(stored)
+        except NewerFormat:
+            raise
+        except FleetError:
+            return None

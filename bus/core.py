@@ -7,9 +7,10 @@ from redis.asyncio import Redis
 
 from bus import dead_letters
 from bus.archive.access import Archive
+from bus.client import connect
 from bus.codec import Decoder, NewerFormat, Stored
 from bus.commit import Committer
-from bus.connection import connect, persist
+from bus.connection import persist
 from bus.handlers import Output
 from bus.keys import Keys
 from bus.location import Location
@@ -126,12 +127,8 @@ class Bus:
         return seconds * 1000 + microseconds // 1000
 
     def _listings(self, stored: Stored) -> list[str]:
-        try:
-            return [self.keys.view(each) for each in listings_of(self.log.decode(stored), self.wiring)]
-        except NewerFormat:
-            raise
-        except FleetError:
-            return []
+        event = self.log.decode.if_sound(stored)
+        return [self.keys.view(each) for each in listings_of(event, self.wiring)] if event else []
 
     async def _check_server(self) -> None:
         stored, restoring = await self.redis.mget(self.keys.format, self.keys.restoring)

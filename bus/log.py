@@ -7,8 +7,9 @@ from typing import Any
 from redis.asyncio import Redis
 
 from bus.archive.access import Archive, Question
+from bus.client import LONGEST_BLOCK_S
 from bus.codec import Decoder, Stored
-from bus.connection import LONGEST_BLOCK_S, Script, lua, persist
+from bus.connection import Script, lua, persist
 from bus.keys import Keys
 from bus.sharing import Shared
 from bus.step import trail_listing

@@ -10,12 +10,11 @@ from pydantic_core import to_json
 from bus.archive.access import require
 from bus.archive.catalog import Catalog, sortable
 from bus.archive.lapsing import lapsed
-from bus.codec import NewerFormat, Stored
 from bus.connection import Script, lua
 from bus.core import Bus
 from bus.log import PAGE, joined
 from bus.scratch import Progress, Scratch
-from schemas.envelope import START, AnyEvent, position
+from schemas.envelope import START, position
 from schemas.errors import FleetError
 
 _REBUILD_TRIES = 50
@@ -35,16 +34,6 @@ class _Fault(NamedTuple):
     field: str
     seen: str
     """What Redis held."""
-
-
-def readable(bus: Bus, stored: Stored) -> AnyEvent | None:
-    """None if it is damaged."""
-    try:
-        return bus.log.decode(stored)
-    except NewerFormat:
-        raise
-    except FleetError:
-        return None
 
 
 async def verify(bus: Bus, progress: Progress = lambda _: None) -> Report:

@@ -1,4 +1,4 @@
-"""What the server's own state means for new work: its replicas, and its memory."""
+"""What the server's own state means for new work: its replicas, its memory and its settings."""
 
 import time
 from typing import Any
@@ -56,3 +56,22 @@ class Server:
             self._stale_at = time.monotonic() + _FRESH_S
             self._info = await self._redis.info("replication", "memory")
         return self._info
+
+
+async def risks(redis: Redis) -> list[str]:
+    """The ways in which this server's settings can lose data."""
+    safe = {
+        "appendonly": ("yes", "a restart loses everything since its last snapshot"),
+        "appendfsync": ("always", "a power cut loses the last seconds of accepted work"),
+        "maxmemory-policy": ("noeviction", "it deletes data when its memory is full"),
+    }
+    try:
+        found = await redis.config_get(*safe)
+    except exceptions.ResponseError:
+        wanted = ", ".join(f"{name} {value}" for name, (value, _) in safe.items())
+        return [f"This Redis hides its settings. It can lose data unless it runs with {wanted}."]
+    return [
+        f"This Redis can lose data: with {name} {found.get(name)}, {harm}. Set {name} {value}."
+        for name, (value, harm) in safe.items()
+        if found.get(name) != value
+    ]

@@ -1,6 +1,5 @@
 """Turns deliveries into steps: runs the handler, and decides what a failure leads to."""
 
-import asyncio
 import logging
 import random
 import traceback
@@ -21,8 +20,6 @@ from schemas.events.operations import WorkFailed
 MIN_ATTEMPTS = 3
 MAX_ABANDONED = 10
 FIRST_DELAY_S, LONGEST_DELAY_S = 0.5, 300
-# A large batch pauses for the sockets, or Redis would stand idle while it is decided.
-_BETWEEN_PAUSES = 32
 
 logger = logging.getLogger(__name__)
 
@@ -30,8 +27,6 @@ logger = logging.getLogger(__name__)
 class Settler:
     def __init__(self, bus: Bus, queue: str, metrics: QueueMetrics) -> None:
         self._bus, self._queue, self._metrics = bus, queue, metrics
-        # Batches that took turns at each pause would all be late.
-        self._deciding = asyncio.Lock()
 
     async def decide(self, decider: Decider, deliveries: list[Delivery]) -> list[Step]:
         """Each run goes as far as the loaded records allow; then what all of them lack is loaded at once."""
@@ -41,20 +36,17 @@ class Settler:
         while unfinished:
             lacking: set[Cell] = set()
             runs, unfinished = unfinished, []
-            async with self._deciding:
-                for number, (step, delivery, done) in enumerate(runs, 1):
-                    try:
-                        for entry in delivery.run[done:]:
-                            self._decide_one(decider, entry, delivery, step, state)
-                            done += 1
-                    except Missing as missing:
-                        state.undo()
-                        lacking.update(missing.cells)
-                        unfinished.append((step, delivery, done))
-                    else:
-                        step.release(self._queue, delivery.run[0].key, done - 1)
-                    if number % _BETWEEN_PAUSES == 0:
-                        await asyncio.sleep(0)
+            for step, delivery, done in runs:
+                try:
+                    for entry in delivery.run[done:]:
+                        self._decide_one(decider, entry, delivery, step, state)
+                        done += 1
+                except Missing as missing:
+                    state.undo()
+                    lacking.update(missing.cells)
+                    unfinished.append((step, delivery, done))
+                else:
+                    step.release(self._queue, delivery.run[0].key, done - 1)
             if lacking:
                 await self._bus.load(state, lacking)
         return steps

@@ -11,8 +11,8 @@ from bus.connection import is_outage
 Q = TypeVar("Q")
 A = TypeVar("A")
 
-BATCH = 512
-"""A script blocks every other client, so a batch stops growing here."""
+BATCH = 128
+"""A script blocks every other client, and larger batches are no quicker, so a batch stops growing here."""
 
 
 class Shared(Generic[Q, A]):

@@ -4,8 +4,9 @@ import asyncio
 import logging
 from typing import Any
 
+from bus.client import LONGEST_BLOCK_S
 from bus.codec import NewerFormat, Stored
-from bus.connection import LONGEST_BLOCK_S, is_outage, persist
+from bus.connection import is_outage, persist
 from bus.core import Bus
 from bus.sharing import BATCH
 from bus.step import Step

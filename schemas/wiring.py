@@ -80,7 +80,8 @@ def reports_to(queue: str) -> Recipients:
 def its_readers(data: messages.Said | chat.Relayed) -> list[Address]:
     """A conversation over HTTP is read from the log, and needs no delivery."""
     place = data.conversation
-    return [(CHAT, place)] if place.startswith("@") or chat.is_in_chat(place) or chat.person_on(place) else []
+    is_delivered = messages.department_at(place) or chat.is_in_chat(place) or chat.person_on(place)
+    return [(CHAT, place)] if is_delivered else []
 
 
 def its_readers_and_webhook(data: messages.NoticePosted) -> list[Address]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
 from schemas.envelope import Body
-from schemas.events.messages import MessageReceived, Said, direct_line
+from schemas.events.messages import MessageReceived, Said, direct_line, holder_of
 from schemas.events.turns import Value
 from schemas.platforms import PLATFORMS
 
@@ -38,7 +38,7 @@ def is_in_chat(conversation: str) -> bool:
 
 def person_on(conversation: str) -> str | None:
     """Whose direct line this is."""
-    person = conversation.partition("~")[0]
+    person = holder_of(conversation)
     return person if conversation == direct_line(person) and not is_in_chat(conversation) else None
 
 

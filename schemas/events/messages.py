@@ -131,6 +131,16 @@ def inbox_of(department: str) -> str:
     return f"@{department}"
 
 
+def department_at(conversation: str) -> str | None:
+    """Whose inbox this is."""
+    return conversation[1:] if conversation.startswith("@") else None
+
+
+def holder_of(conversation: str) -> str:
+    """The person, chat room or inbox whose conversation this is."""
+    return conversation.partition("~")[0]
+
+
 def inbox_notice(
     charter: Charter, department: str, text: str, handoff: str | None = None, status: str | None = None
 ) -> NoticePosted:

@@ -9,7 +9,8 @@ from pathlib import Path
 from dotenv.parser import parse_stream
 from redis.exceptions import ConnectionError as RedisConnectionError
 
-from bus.connection import connect, persist
+from bus.client import connect
+from bus.connection import persist
 from bus.core import Bus
 from schemas import limits
 from schemas.charter import OPERATOR

@@ -10,6 +10,7 @@ from bus.views import State
 from schemas.charter import OPERATOR
 from schemas.envelope import B, Event
 from schemas.errors import FleetError, suggestion
+from schemas.events.messages import holder_of
 from services.views.access import Viewer, own_audience
 from services.views.charters import current_charter
 
@@ -38,7 +39,7 @@ class Caller(Viewer):
         return chosen if "~" in chosen else f"{self.actor}~{chosen}"
 
     def owns(self, full_id: str) -> bool:
-        return full_id.partition("~")[0] == self.actor
+        return holder_of(full_id) == self.actor
 
     def own(self, chosen: str) -> str:
         """The full id of something that the caller writes to."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from schemas.envelope import AnyEvent
 from schemas.errors import FleetError
-from schemas.events.messages import MessageReceived, Said
+from schemas.events.messages import MessageReceived, Said, department_at, inbox_of
 from schemas.wiring import conversation_listing
 from services.desk.caller import Caller, iso, trail_of
 from services.desk.requests import NewMessage
@@ -41,9 +41,9 @@ async def send(caller: Caller, message: NewMessage) -> Receipt:
 
 def readable(caller: Caller, conversation: str) -> str:
     """The full id of a conversation that the caller may read."""
-    if conversation.startswith("@"):
-        department = caller.charter.addressee(conversation[1:])
-        full_id, allowed = f"@{department}", department in caller.departments
+    if named := department_at(conversation):
+        department = caller.charter.addressee(named)
+        full_id, allowed = inbox_of(department), department in caller.departments
     else:
         full_id = caller.scoped(conversation)
         allowed = caller.owns(full_id)
@@ -54,7 +54,7 @@ def readable(caller: Caller, conversation: str) -> str:
 
 async def read(caller: Caller, conversation: str) -> list[dict[str, Any]]:
     events = await caller.bus.log.listed(conversation_listing(readable(caller, conversation)))
-    if not (events or conversation.startswith("@")):
+    if not (events or department_at(conversation)):
         raise _unknown(conversation)
     return [line(event) for event in events]
 

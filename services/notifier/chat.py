@@ -10,7 +10,7 @@ from schemas.charter import Charter
 from schemas.envelope import Body, Event
 from schemas.events import chat
 from schemas.events.chat import Place
-from schemas.events.messages import NoticePosted, Said, direct_line
+from schemas.events.messages import NoticePosted, Said, direct_line, inbox_of
 from services.desk import handoffs, repeats, sign_in
 from services.desk.caller import Caller
 from services.notifier import wording
@@ -131,7 +131,7 @@ class Courier:
 
     async def _is_for_owner(self, notice: NoticePosted) -> bool:
         handoff = await self._bus.get(HANDOFFS, notice.handoff) if notice.handoff else None
-        return handoff is not None and notice.conversation == f"@{handoff.to}"
+        return handoff is not None and notice.conversation == inbox_of(handoff.to)
 
 
 _NOBODY = chat.PersonFound(user=None)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from schemas.charter import OPERATOR, Charter
+from schemas.events.messages import department_at, holder_of
 from services.views.handoffs import Handoff
 
 
@@ -14,9 +15,9 @@ def own_audience(actor: str) -> tuple[str, ...]:
 
 def readers_of(conversation: str) -> tuple[str, ...]:
     """The audience of a department's inbox, or of a person's own conversation."""
-    if conversation.startswith("@"):
-        return (f"department:{conversation[1:]}",)
-    return own_audience(conversation.partition("~")[0])
+    if department := department_at(conversation):
+        return (f"department:{department}",)
+    return own_audience(holder_of(conversation))
 
 
 def is_agent(actor: str) -> bool:

@@ -3,10 +3,11 @@ import asyncio
 import pytest
 from redis import exceptions
 
-from bus import connection, core, replay
-from bus.connection import explain, persist, risks
+from bus import core, replay
+from bus.connection import explain, persist
 from bus.handlers import Doer
 from bus.queue import GROUP
+from bus.server import risks
 from tests.bus.toys import DECIDER, QUEUE, SHORT_LEASE_MS, ask, ask_many, done, is_idle, results
 from tests.support.waiting import until
 
@@ -98,7 +99,7 @@ async def test_a_worker_goes_on_after_redis_loses(bus, start, loss):
 
 async def test_a_silent_server_is_an_outage(bus, monkeypatch):
     with monkeypatch.context() as impatient, pytest.raises(exceptions.TimeoutError):
-        impatient.setattr(connection, "_SILENCE_S", 0.2)
+        impatient.setattr("bus.client._SILENCE_S", 0.2)
         await bus.redis.blpop(["nothing"], 10)
 
     assert await bus.redis.echo("in step") == "in step"
@@ -118,7 +119,7 @@ async def test_one_silence_ends_the_wait_of_every_connection(bus, monkeypatch):
         return (await bus.redis.info("clients"))["blocked_clients"]
 
     await until(is_waiting)
-    monkeypatch.setattr(connection, "_SILENCE_S", 0.2)
+    monkeypatch.setattr("bus.client._SILENCE_S", 0.2)
     with pytest.raises(exceptions.TimeoutError):
         await bus.redis.blpop(["nothing"], 0)
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from bus.connection import risks
+from bus.server import risks
 from schemas.charter import OPERATOR
 from schemas.charter_file import load_charter
 from schemas.errors import suggestion

@@ -5,6 +5,7 @@ from textwrap import shorten
 from typing import Any
 
 from schemas.envelope import position
+from schemas.events.messages import holder_of
 from schemas.events.turns import agent_in
 
 Described = dict[str, Any]
@@ -76,8 +77,7 @@ def _detail(kind: str, data: Described) -> str:
         case "examples.taught" | "examples.forgotten":
             return f"{len(data['examples']):,} in all"
         case "notice.posted":
-            reader = data["conversation"].partition("~")[0]
-            return f"told {reader} {quote}"
+            return f"told {holder_of(data['conversation'])} {quote}"
         case "handoff.requested":
             return f'for {data["to"]}, "{data["title"]}"'
         case "handoff.change_requested":

@@ -12,7 +12,6 @@ from pydantic_core import from_json, to_json
 
 from bus.codec import Stored
 from bus.core import Bus
-from bus.replay import readable
 from bus.step import listings_of
 from schemas import limits
 from schemas.envelope import position
@@ -96,7 +95,7 @@ class Redaction:
     def __call__(self, stored: Stored) -> Stored:
         if stored.type.startswith(_SETTINGS):
             return stored
-        if not readable(self._bus, stored):
+        if not self._bus.log.decode.if_sound(stored):
             return self._damaged(stored)
         event = from_json(stored.json)
         leaves = list(leaves_of(event["data"]))
@@ -199,7 +198,7 @@ class Redaction:
 
     def _shape(self, stored: Stored) -> object:
         wiring = self._bus.wiring
-        if not (event := readable(self._bus, stored)):
+        if not (event := self._bus.log.decode.if_sound(stored)):
             return object()
         return list(listings_of(event, wiring)), list(wiring.recipients[type(event.data)](event.data))
 

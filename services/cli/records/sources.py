@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator
 
 from pydantic_core import from_json
 
-from bus import replay
 from bus.codec import Stored
 from bus.core import Bus
 from bus.step import trail_listing
@@ -31,7 +30,7 @@ async def of_message(caller: Caller, name: str) -> list[Stored]:
         raise FleetError(f"There is no message '{name[:80]}'. {advice}.", "unknown")
     while cause := (first := log.decode(found[0])).cause:
         earlier = await log.stored([cause])
-        if not (earlier and replay.readable(caller.bus, earlier[0]) and _is_copy(found[0], earlier[0])):
+        if not (earlier and caller.bus.log.decode.if_sound(earlier[0]) and _is_copy(found[0], earlier[0])):
             break
         found = earlier + found
     copies = [event.id for event in await effects_of(caller.bus, found[0]) if event.actor == first.actor]
@@ -41,14 +40,14 @@ async def of_message(caller: Caller, name: str) -> list[Stored]:
 async def readable_log(bus: Bus, until: str = "+") -> AsyncIterator[tuple[Stored, AnyEvent]]:
     async for page in bus.log.scan(until=until):
         for stored in page:
-            if event := replay.readable(bus, stored):
+            if event := bus.log.decode.if_sound(stored):
                 yield stored, event
 
 
 async def effects_of(bus: Bus, cause: Stored) -> list[AnyEvent]:
     """The readable events that it caused in its own trail."""
     trail = await bus.log.stored(await bus.log.ids(trail_listing(bus.log.decode(cause).trail)))
-    return [event for each in trail if (event := replay.readable(bus, each)) and event.cause == cause.id]
+    return [event for each in trail if (event := bus.log.decode.if_sound(each)) and event.cause == cause.id]
 
 
 def _is_copy(stored: Stored, cause: Stored) -> bool:

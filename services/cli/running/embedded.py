@@ -10,7 +10,7 @@ from pathlib import Path
 from redis.exceptions import RedisError
 
 from bus.archive.access import try_lock
-from bus.connection import connect
+from bus.client import connect
 from schemas.errors import FleetError
 from services.cli.home import Home
 from services.cli.running.child import Child

@@ -11,8 +11,9 @@ from pathlib import Path
 
 from redis.exceptions import RedisError
 
-from bus.connection import persist, risks
+from bus.connection import persist
 from bus.core import Bus
+from bus.server import risks
 from schemas.charter import Charter
 from schemas.charter_file import load_charter
 from schemas.errors import FleetError, cannot_listen

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from redis.exceptions import RedisError
 
-from bus.connection import explain, risks
+from bus.connection import explain
+from bus.server import risks
 from schemas.charter import Endpoint
 from schemas.errors import FleetError
 from schemas.events.tools import ToolSpec

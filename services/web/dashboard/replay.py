@@ -5,6 +5,7 @@ from typing import Any
 
 from schemas.charter import Charter
 from schemas.envelope import position
+from schemas.events.messages import department_at, holder_of
 from schemas.events.turns import agent_in
 from services.web.dashboard.wording import sentence, span
 
@@ -97,8 +98,8 @@ def _lane(charter: Charter, event: Described) -> str:
         return charter.label(agent_in(dialogue))
     if kind.startswith("handoff.") and "status" in data:
         return charter.label(data["to"])
-    if (conversation := data.get("conversation", "")).startswith("@"):
-        return charter.label(conversation[1:])
+    if department := department_at(data.get("conversation", "")):
+        return charter.label(department)
     return PEOPLE if kind == "notice.posted" or ":" not in actor else FRONT_DESK
 
 
@@ -126,8 +127,8 @@ def _words(charter: Charter, kind: str, event: Described) -> tuple[str, str]:
         case "approval.closed":
             return f"Tool call {data['verdict']}{by}", data["approval"]
         case "notice.posted":
-            reader = data["conversation"].partition("~")[0]
-            name = charter.label(reader[1:]) if reader.startswith("@") else charter.name_of(reader)
+            reader = holder_of(data["conversation"])
+            name = charter.label(inbox) if (inbox := department_at(reader)) else charter.name_of(reader)
             return f"Notice to {name}", ""
         case "handoff.change_requested":
             return f"{who} asked to {data['verb']} {data['handoff']}", ""

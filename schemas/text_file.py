@@ -8,20 +8,26 @@ from schemas.errors import FleetError
 _TABLES = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".ods")
 
 
-def read_text(file: Path, most_bytes: int) -> str:
+def as_text(content: bytes, name: str) -> str:
     """With no byte-order mark, and with `\\n` for every kind of line end."""
+    hint = "; in a spreadsheet, as CSV UTF-8" if name.lower().endswith(_TABLES) else ""
+    refusal = FleetError(f"{name} is not UTF-8 text. Save it as UTF-8{hint}.")
+    # Valid UTF-8, but no text holds it.
+    if b"\0" in content:
+        raise refusal
+    try:
+        return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise refusal from None
+
+
+def read_text(file: Path, most_bytes: int) -> str:
     try:
         with file.open("rb") as stream:
             content = stream.read(most_bytes + 1)
-        if len(content) > most_bytes:
-            sentence = f"{file} is larger than the {most_bytes:,} bytes that it may be. Shorten or split it."
-            raise FleetError(sentence, "too_large")
-        text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
     except OSError as error:
         raise FleetError(f"{file} cannot be read: {error.strerror}.") from None
-    except UnicodeError:
-        text = "\0"
-    if "\0" in text:
-        advice = "Save it as UTF-8" + "; in a spreadsheet, as CSV UTF-8" * (file.suffix.lower() in _TABLES)
-        raise FleetError(f"{file} is not UTF-8 text. {advice}.")
-    return text
+    if len(content) > most_bytes:
+        sentence = f"{file} is larger than the {most_bytes:,} bytes that it may be. Shorten or split it."
+        raise FleetError(sentence, "too_large")
+    return as_text(content, str(file))

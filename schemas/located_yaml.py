@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +13,8 @@ from yaml.reader import ReaderError
 from schemas import limits
 
 Path = tuple[str | int, ...]
+
+_compose: Callable[[str, Any], yaml.Node | None] = yaml.compose
 
 
 class Mistake(Exception):
@@ -51,8 +54,11 @@ def _measure(text: str) -> None:
 
 def _parse(text: str) -> yaml.Node | None:
     _measure(text)
+    with suppress(yaml.YAMLError, UnicodeError):
+        return _compose(text, yaml.CSafeLoader)
     try:
-        root: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
+        # Much slower, but it says what is wrong.
+        return _compose(text, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         advice = "Indent with spaces, and put quotes around text that holds ':' or '#'"
@@ -66,7 +72,6 @@ def _parse(text: str) -> yaml.Node | None:
         raise Mistake(1, "a \\U escape in this file names no character. Type the character itself.") from None
     except RecursionError:
         raise Mistake(1, f"values are nested more than {limits.CHARTER_DEPTH} deep.") from None
-    return root
 
 
 def _is_blank(node: yaml.Node) -> bool:

@@ -13,7 +13,7 @@ def with_entry(content: bytes, name: str, entry: dict[str, Any]) -> bytes:
     """`content` is a valid charter. Its encoding and line ends are kept."""
     encoding = json.detect_encoding(content)
     text = content.decode(encoding)
-    root = yaml.compose(text, yaml.SafeLoader)
+    root = yaml.compose(text, yaml.CSafeLoader)
     assert isinstance(root, yaml.MappingNode)
     section = next((value for key, value in root.value if key.value.strip().lower() == "profiles"), None)
     column = root.value[0][0].start_mark.column

@@ -13,7 +13,11 @@ START = "0-0"
 """An id that comes before every event's."""
 
 
-class Body(BaseModel, frozen=True, defer_build=True, hide_input_in_errors=True):
+class Value(BaseModel, frozen=True, defer_build=True, hide_input_in_errors=True):
+    """A part of an event."""
+
+
+class Body(Value, frozen=True):
     """What happened. Each subclass names its `type` in the past tense."""
 
     type: ClassVar[str]

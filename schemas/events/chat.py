@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
-from schemas.envelope import Body
+from schemas.envelope import Body, Value
 from schemas.events.messages import MessageReceived, Said, direct_line, holder_of
-from schemas.events.turns import Value
 from schemas.platforms import PLATFORMS
 
 _PLACES = tuple(f"{platform}{mark}" for platform in PLATFORMS for mark in ":/")

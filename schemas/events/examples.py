@@ -1,13 +1,11 @@
 """What the router is taught, beside what it learns from people's decisions, and what it asks of models."""
 
-from pydantic import BaseModel
-
-from schemas.envelope import Body
+from schemas.envelope import Body, Value
 from schemas.errors import Reason
 from schemas.events.messages import Candidate
 
 
-class Taught(BaseModel, frozen=True, defer_build=True):
+class Taught(Value, frozen=True):
     text: str
     department: str
 

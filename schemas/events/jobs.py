@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from schemas.envelope import Body
+from schemas.envelope import Body, Value
 from schemas.errors import Reason
 from schemas.events.tools import Call
-from schemas.events.turns import Setting, Value
+from schemas.events.turns import Setting
 
 JobVerb = Literal["pause", "resume", "run", "remove"]
 

@@ -2,10 +2,8 @@
 
 from typing import ClassVar, Literal
 
-from pydantic import BaseModel
-
 from schemas.charter import Charter
-from schemas.envelope import Body
+from schemas.envelope import Body, Value
 
 
 class Said(Body, frozen=True):
@@ -16,7 +14,7 @@ class Said(Body, frozen=True):
     text: str
 
 
-class Posted(BaseModel, frozen=True, defer_build=True):
+class Posted(Value, frozen=True):
     """A message as it stands in a chat."""
 
     id: str
@@ -46,7 +44,7 @@ class MessageReceived(Said, frozen=True):
     posted: Posted | None = None
 
 
-class Candidate(BaseModel, frozen=True, defer_build=True):
+class Candidate(Value, frozen=True):
     department: str
     score: float
     phrase: str | None = None

@@ -2,8 +2,8 @@
 
 from typing import Any, Literal
 
-from schemas.envelope import Body
-from schemas.events.turns import DialogueEvent, Setting, Value
+from schemas.envelope import Body, Value
+from schemas.events.turns import DialogueEvent, Setting
 
 Result = Literal["read", "changed", "error", "denied", "unknown", "repeat"]
 

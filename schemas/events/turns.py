@@ -2,9 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
-
-from schemas.envelope import Body
+from schemas.envelope import Body, Value
 from schemas.events.messages import Said
 
 Occasion = Literal["message", "handoff", "news", "reset", "check", "routine", "delegation", "group"]
@@ -17,10 +15,6 @@ PASS = "PASS"
 """The whole reply of an agent that has nothing to say, in a group or a routine."""
 ANSWER = "answer"
 """What an agent awaits once it has asked a handoff's requester for more."""
-
-
-class Value(BaseModel, frozen=True, defer_build=True, hide_input_in_errors=True):
-    """A part of an event."""
 
 
 def dialogue_of(agent: str, conversation: str) -> str:

@@ -36,7 +36,8 @@ async def init(
     if (file := site.settings.fleet).exists():
         raise FleetError(f"{file} exists already. Edit it, or set FLEETBUS_FLEET to a new file.", "conflict")
     ask = Interview(site.environment, asks=not yes, tests=test)
-    draft = await ask.settle(lambda: questions.company(ask, company, timezone))
+    draft = await ask.settle(lambda: questions.company(ask, company))
+    draft |= await ask.settle(lambda: questions.timezone(ask, timezone))
     draft |= await ask.settle(lambda: questions.admin(ask, admin))
     draft |= await ask.settle(lambda: questions.departments(ask, department))
     staffed = await ask.settle(

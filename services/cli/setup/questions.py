@@ -25,11 +25,12 @@ def _refuse_unused(ask: Interview, given: str | None, sentence: str) -> None:
         raise FleetError(sentence)
 
 
-def company(ask: Interview, name: str | None, timezone: str | None) -> Draft:
-    return _checked(
-        company=ask.text(name, "The company's name", Charter.model_fields["company"].default),
-        timezone=ask.text(timezone, "Its time zone, such as Europe/Warsaw", "UTC"),
-    )
+def company(ask: Interview, given: str | None) -> Draft:
+    return _checked(company=ask.text(given, "The company's name", Charter.model_fields["company"].default))
+
+
+def timezone(ask: Interview, given: str | None) -> Draft:
+    return _checked(timezone=ask.text(given, "Its time zone, such as Europe/Warsaw", "UTC"))
 
 
 def admin(ask: Interview, given: str | None) -> Draft:

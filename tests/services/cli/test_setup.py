@@ -93,7 +93,7 @@ def test_a_flag_that_would_have_no_effect_is_refused(box):
 
 def test_the_wizard_asks_again_after_a_wrong_answer(box):
     answers = {
-        "company's name": ["Acme", ""],
+        "company's name": ["Acme"],
         "time zone, such": ["Warsaw", "Europe/Warsaw"],
         "Your name": ["Marta"],
         "Department: ": ["sales", "sales: quotes", ""],

@@ -9,7 +9,6 @@ from pydantic import AfterValidator, BaseModel, Field, SecretStr, ValidationErro
 from schemas.errors import FleetError
 
 PREFIX = "FLEETBUS_"
-DEFAULT_PORT = 8420
 
 _Place = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
@@ -19,7 +18,7 @@ class Settings(BaseModel, frozen=True, validate_default=True):
     home: _Place = Field(default_factory=lambda: user_data_path("fleetbus"))
     redis_url: SecretStr | None = None
     host: str = "127.0.0.1"
-    port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    port: Annotated[int, Field(ge=1, le=65535)] = 8420
     public_url: Annotated[str, Field(pattern=r"^https?://[^\s?#]+$")] | None = None
     """Where people's browsers find the dashboard, if that is not the host and port."""
     token: SecretStr | None = None

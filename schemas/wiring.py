@@ -122,10 +122,10 @@ def whoever_waits(data: operations.WorkFailed) -> list[Address]:
 
 
 ROLES = {
-    "web": Role("edge", "services.cli.running.makers:web"),
+    "web": Role("edge", "services.web.server:make"),
     ROUTER: Role(
         "core",
-        "services.cli.running.makers:router",
+        "services.router.worker:make",
         {
             messages.MessageReceived: to(ROUTER, "conversation"),
             messages.AgentMissed: to(ROUTER, "conversation"),
@@ -189,7 +189,7 @@ ROLES = {
     ),
     "agent": Role(
         "agent",
-        "services.cli.running.makers:agent",
+        "services.agent.worker:make",
         {
             turns.ModelRequested: lambda data: _agent(data.profile, step_key(data.dialogue, data.turn)),
             tools.SkillRequested: lambda data: _agent(data.profile, _call_key(data.call)),
@@ -231,7 +231,7 @@ ROLES = {
     # A local model reads untrusted audio, so it goes where there are no secrets.
     TRANSCRIBER: Role(
         "core",
-        "services.cli.running.makers:transcriber",
+        "services.transcriber:make",
         {chat.TranscriptionRequested: to(TRANSCRIBER, "recording")},
     ),
     "archive": Role("core", "services.cli.running.makers:archive"),

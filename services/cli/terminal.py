@@ -2,7 +2,6 @@
 
 import functools
 import re
-import signal
 import sys
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from redis.exceptions import RedisError
 
 from bus.connection import explain
 from schemas.errors import FleetError
+from services.signals import interruptible as interruptible
 
 P = ParamSpec("P")
 
@@ -35,18 +35,6 @@ def command(run: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:
             sys.exit(1)
 
     return blocking
-
-
-@contextmanager
-def interruptible() -> Iterator[None]:
-    """For long work that blocks the event loop, which cannot act on a signal meanwhile."""
-    numbers = (signal.SIGINT, signal.SIGTERM)
-    handlers = [signal.signal(number, signal.default_int_handler) for number in numbers]
-    try:
-        yield
-    finally:
-        for number, handler in zip(numbers, handlers, strict=True):
-            signal.signal(number, handler)
 
 
 def plain(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from bus.core import Bus
 from schemas.charter import OPERATOR
 from schemas.errors import FleetError
-from schemas.settings import DEFAULT_PORT, Settings
+from schemas.settings import Settings
 from services.desk.caller import Caller
 from services.desk.tokens import digest
 
@@ -20,7 +20,7 @@ def address(settings: Settings) -> str:
     if settings.public_url:
         return settings.public_url
     host = "localhost" if settings.host in ("0.0.0.0", "::") else settings.host
-    return f"http://{f'[{host}]' if ':' in host else host}:{settings.port or DEFAULT_PORT}"
+    return f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
 
 
 async def link(bus: Bus, person: str, base_url: str) -> str:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from bus.core import Bus
-from bus.handlers import Doer, Hopeless, Output, Retry
+from bus.handlers import Doer, Hopeless, Output, Retry, Worker
 from schemas import wiring
 from schemas.charter import Charter
+from schemas.charter_file import LocalCharter
 from schemas.commands import Command, parse_command
 from schemas.envelope import AnyEvent, Event, position
 from schemas.errors import FleetError
@@ -15,12 +16,16 @@ from schemas.events.examples import OwnerSuggested
 from schemas.events.handoffs import ChangeRequested
 from schemas.events.messages import AgentMissed
 from schemas.events.operations import CharterApplied
+from schemas.routing import Routing
 from services.encoding.encoder import Encoder
+from services.encoding.model_files import chosen_folder
+from services.hosting import Host
 from services.router import commands, embedding, questions, reports, settling
 from services.router.case import Case, Request
 from services.router.learning import Learner
 from services.router.presence import Presence
 from services.router.ranking import Ranking
+from services.signals import interruptible
 from services.views.threads import Thread
 
 _SAME_SUBJECT_MS = 10 * 60_000
@@ -28,8 +33,12 @@ _SHORT_CHARS = 300
 _ENCODER_PATIENCE_S = 120
 
 
-def worker(bus: Bus, encoder: Encoder) -> Doer:
-    return Doer(wiring.ROUTER, _Router(bus, encoder).route, slots=16)
+async def make(host: Host) -> list[Worker]:
+    settings = host.settings
+    routing = LocalCharter(settings.fleet).current().router if settings.fleet.exists() else Routing()
+    with interruptible():
+        encoder = Encoder(chosen_folder(settings, routing))
+    return [Doer(wiring.ROUTER, _Router(host.bus, encoder).route, slots=16)]
 
 
 class _Router:

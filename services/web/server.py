@@ -7,12 +7,28 @@ from pathlib import Path
 from aiohttp import web
 
 from bus.core import Bus
+from bus.handlers import Worker
 from schemas import limits
 from schemas.errors import cannot_listen
+from schemas.wiring import HANDOFF, ROUTER
 from services.desk.changes import Changes
 from services.desk.tokens import digest
+from services.hosting import Host
 from services.web import api, dashboard, gate, management, mcp, monitoring, streams
 from services.web.rates import Rates
+
+
+async def make(host: Host) -> list[Worker]:
+    await listen(host, (ROUTER, HANDOFF), with_api=True)
+    return []
+
+
+async def listen(host: Host, needs: tuple[str, ...], *, with_api: bool) -> None:
+    """`needs` names the queues that must have a worker before /healthz says yes."""
+    settings = host.settings
+    file = settings.fleet if settings.fleet.exists() else None
+    app = application(host.bus, host.secrets.operator_token, needs, with_api=with_api, charter_file=file)
+    await host.resources.enter_async_context(listening(app, settings.host, settings.port))
 
 
 def application(

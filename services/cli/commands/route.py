@@ -15,7 +15,7 @@ from schemas.events.examples import Taught
 from schemas.routing import EXAMPLES
 from services.cli.explaining.routing import embedder_for
 from services.cli.site import Site, calling_as
-from services.cli.terminal import Json, command, interruptible, progress, show, table, warn
+from services.cli.terminal import Json, command, progress, show, table, warn
 from services.desk import routing
 from services.desk.requests import NewMessage
 from services.router.embedding import Embedder
@@ -24,6 +24,7 @@ from services.router.labelled import Labelled, read_labelled
 from services.router.learning import Syllabus, Vectors, teachable
 from services.router.lessons import Lessons, wording
 from services.router.ranking import Doubt, Ranker
+from services.signals import interruptible
 from services.views.examples import id_of
 
 _BATCH = 128

@@ -10,14 +10,14 @@ from bus.server import risks
 from schemas.charter import OPERATOR
 from schemas.charter_file import load_charter
 from schemas.errors import suggestion
-from schemas.settings import DEFAULT_PORT
 from services.cli.running.fleet import running_fleet, saves
-from services.cli.running.host import WORKERS, run_workers, stop_signal
+from services.cli.running.host import WORKERS, run_workers
 from services.cli.running.logs import log_to_stderr
 from services.cli.running.publishing import publish_charter
 from services.cli.site import Site
 from services.cli.terminal import command, say
 from services.desk import sign_in
+from services.signals import stop_signal
 from services.views.charters import charter_version, current_charter
 
 logger = logging.getLogger(__name__)
@@ -38,8 +38,9 @@ async def _run(site: Site) -> None:
     settings, applied = site.settings, saves(site)
     async with running_fleet(site) as fleet:
         token = "FLEETBUS_TOKEN" if settings.token else site.home.folder / "token"
-        say(f"fleetbus is up at http://{settings.host}:{settings.port or DEFAULT_PORT}. Ctrl-C stops it.")
-        link = await sign_in.link(fleet.bus, OPERATOR, sign_in.address(settings))
+        address = sign_in.address(settings)
+        say(f"fleetbus is up at {address}. Ctrl-C stops it.")
+        link = await sign_in.link(fleet.bus, OPERATOR, address)
         say(f"  Sign in to the dashboard: {link}")
         say(f"  That link works once, within {sign_in.LINK_MINUTES} minutes. For another: fleetbus dashboard")
         if fleet.refused:

@@ -8,11 +8,12 @@ from schemas.charter import OPERATOR, Charter
 from schemas.errors import FleetError
 from services.cli.explaining.phrases import knowing_phrases
 from services.cli.site import Site
-from services.cli.terminal import interruptible, table
+from services.cli.terminal import table
 from services.desk.caller import Caller
 from services.encoding.model_files import TOKENIZER, chosen_folder, model_in
 from services.router import embedding, review
 from services.router.embedding import Embedder
+from services.signals import interruptible
 
 _MOVES_SHOWN = 40
 

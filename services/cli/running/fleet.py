@@ -17,7 +17,6 @@ from bus.server import risks
 from schemas.charter import Charter
 from schemas.charter_file import load_charter
 from schemas.errors import FleetError, cannot_listen
-from schemas.settings import DEFAULT_PORT
 from schemas.wiring import HANDOFF, NOTIFIER, ROUTER
 from services.cli.running.child import Child
 from services.cli.running.embedded import embedded_redis
@@ -25,9 +24,9 @@ from services.cli.running.processes import Process, plan
 from services.cli.running.publishing import publish_charter
 from services.cli.running.supervisor import Supervised
 from services.cli.site import Site
-from services.cli.terminal import interruptible
 from services.desk.health import check_health
 from services.encoding.model_files import chosen_folder
+from services.signals import interruptible
 from services.views.charters import current_charter
 
 _WATCH_S = 0.2
@@ -69,7 +68,7 @@ class Fleet:
         while not (failed := [name for name, (_, each) in self._running.items() if each.has_failed]):
             with suppress(FleetError, RedisError, OSError):
                 # Redis also counts workers elsewhere, and those that were killed a moment ago.
-                socket.create_connection((settings.host, settings.port or DEFAULT_PORT), timeout=1).close()
+                socket.create_connection((settings.host, settings.port), timeout=1).close()
                 return await check_health(self.bus, (ROUTER, HANDOFF, NOTIFIER))
             await asyncio.sleep(0.02)
         raise FleetError(f"The fleet did not start: its {failed[0]} process failed, as it says above.")
@@ -109,7 +108,7 @@ async def running_fleet(site: Site) -> AsyncIterator[Fleet]:
     charter = load_charter(settings.fleet)
     async with AsyncExitStack() as stack:
         embedded = None if settings.redis_url else await stack.enter_async_context(embedded_redis(site.home))
-        _check_port(settings.host, settings.port or DEFAULT_PORT)
+        _check_port(settings.host, settings.port)
         with interruptible():
             encoder = chosen_folder(settings, charter.router)
         if embedded:

@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
@@ -14,19 +13,12 @@ from bus.handlers import Decider, Worker
 from bus.worker import serve
 from schemas.wiring import ROLES
 from services.cli.running.logs import log_to_stderr
-from services.cli.running.makers import listen
 from services.cli.site import Site
 from services.cli.terminal import command
 from services.hosting import Host
+from services.signals import stop_signal
 
 WORKERS = tuple(ROLES)
-
-
-def stop_signal() -> asyncio.Event:
-    stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    return stop
 
 
 async def run_workers(
@@ -37,7 +29,9 @@ async def run_workers(
         # The port opens last, since an open one is taken for a process that has started.
         in_order = sorted(names, key=lambda name: name == "web")
         workers = [each for name in in_order for each in await _make(name, host)]
-        if site.settings.port and "web" not in names:
+        if "port" in site.settings.model_fields_set and "web" not in names:
+            from services.web.server import listen
+
             await listen(host, tuple(worker.queue for worker in workers), with_api=False)
         await serve(bus, workers, stop)
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from schemas.charter import Charter
-from schemas.settings import DEFAULT_PORT
 from schemas.wiring import INGRESS, ROLES, TOOLS, TRANSCRIBER
 from services.cli.site import Site
 
@@ -56,7 +55,7 @@ def plan(site: Site, charter: Charter, encoder: Path, metrics: Path) -> dict[str
     encoding = {"FLEETBUS_ENCODER": str(encoder)}
     edge = named(*(each.notification_webhook_env for each in charter.departments.values())) | {
         "FLEETBUS_HOST": settings.host,
-        "FLEETBUS_PORT": str(settings.port or DEFAULT_PORT),
+        "FLEETBUS_PORT": str(settings.port),
         "FLEETBUS_TOKEN": site.operator_token,
         "FLEETBUS_WEBHOOK_SECRET": site.webhook_secret,
     }

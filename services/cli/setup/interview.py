@@ -7,8 +7,9 @@ from typing import TypeVar
 import typer
 
 from schemas.errors import FleetError
-from services.cli.terminal import interruptible, warn
+from services.cli.terminal import warn
 from services.platforms.model import Check
+from services.signals import interruptible
 
 T = TypeVar("T")
 Test = Callable[[T], Awaitable[Sequence[Check]]]

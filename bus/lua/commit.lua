@@ -128,7 +128,8 @@ function operations.delete(command, key, field, gone)
   if call('HEXISTS', spilled, key) == 1 then call('SADD', gone, field) end
 end
 
-operations.write = call
+-- A damaged count refuses to be added to. The log can mend it, but nothing brings back a batch that stops here.
+operations.write = try
 
 local results = {}
 for index, step in ipairs(steps) do

@@ -9,6 +9,7 @@ from bus.dead_letters import LETTERS
 from bus.handlers import Decider, Doer, Hopeless, Retry
 from bus.queue import Queue
 from bus.settling import MAX_ABANDONED, MIN_ATTEMPTS
+from bus.views import Tally, View
 from bus.worker import serve
 from schemas.envelope import FORMAT
 from schemas.errors import FleetError
@@ -20,6 +21,7 @@ from tests.bus.toys import (
     TALLY,
     WIRING,
     Asked,
+    Done,
     ask,
     ask_many,
     asked,
@@ -185,6 +187,21 @@ async def test_a_damaged_view_holds_work_back_until_it_is_rebuilt(bus, start, ca
     await replay.rebuild(bus)
 
     assert await until(lambda: results(bus)) == [0]
+
+
+async def test_a_damaged_count_loses_no_work_of_its_batch(redis_url):
+    counts, stop = Tally("counts"), asyncio.Event()
+    views = [View((Done,), lambda state, _: state.add(counts, "all", 1))]
+    async with Bus.at(redis_url, WIRING, views) as bus, asyncio.TaskGroup() as tasks:
+        await bus.redis.hset(bus.keys.view(counts.name), "all", "damage")
+        await ask_many(bus, "abc", 2)
+        tasks.create_task(serve(bus, [DECIDER], stop))
+        await until(lambda: is_idle(bus))
+        stop.set()
+
+        assert [await results(bus, key) for key in "abc"] == [[0, 1]] * 3
+        await replay.rebuild(bus)
+        assert await bus.get(counts, "all") == 6
 
 
 @pytest.mark.parametrize("worker", [DECIDER, Doer(QUEUE, finish, slots=1)], ids=["decider", "doer"])

@@ -2,22 +2,17 @@ from contextlib import aclosing
 
 import pytest
 
-from bus import backup, replay, rewriting
+from bus import backup, replay
 from services.cli.records import erasure
 from services.cli.records.keeper import archive_older
 from services.cli.running.host import WORKERS
+from tests.support.damaging import damage
 from tests.support.searching import keys_with
 
 DAMAGE = {
     "cut short": lambda json: json[:-9],
     "a field lost": lambda json: json.replace('"data"', '"date"'),
 }
-
-
-async def damage(fleet, event, how):
-    await rewriting.rewrite_log(
-        fleet.bus, lambda each: each._replace(json=how(each.json)) if each.id == event.id else each
-    )
 
 
 @pytest.mark.parametrize("is_archived", [False, True])

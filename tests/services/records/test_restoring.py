@@ -177,3 +177,48 @@ async def test_a_scheduled_run_that_is_done_again_changes_nothing_twice(equipped
 
     assert (await fleet.event("tool.finished")).data.result == "changed"
     assert len(youtrack.issues) == 1
+
+
+async def test_a_new_answer_after_a_restore_is_not_taken_for_one_that_was_lost(staffed, youtrack):
+    section = {"url": youtrack.url, "token_env": "YOUTRACK", "projects": ["OPS"]}
+    fleet = await staffed(
+        {"support": {}, "tech": {"tools": ["youtrack"]}},
+        departments={"tech": {"initial_status": "ready"}},
+        tools={"youtrack": section},
+        environment={"YOUTRACK": youtrack.token},
+    )
+    question = call("ask_requester", question="What shall I order?")
+    await fleet.operator.open("tech", context=f"Please\n{question}", conversation="c")
+    await fleet.operator.hears("c", "What shall I order?")
+    await fleet.idle()
+    await backup.back_up(fleet.bus, fleet.folder / "backup")
+    await fleet.operator.say(f"This:\n{CREATE}", conversation="c")
+
+    await lose_and_restore(fleet)
+    await fleet.operator.say(f"This:\n{CREATE.replace('coffee', 'tea')}", conversation="c")
+    await fleet.idle()
+
+    assert sorted(each["summary"] for each in youtrack.issues.values()) == ["Order coffee", "Order tea"]
+
+
+@pytest.mark.parametrize("platform", SERVERS)
+async def test_the_news_of_a_command_that_was_still_unread_is_posted_once(platform, start_fleet):
+    with SERVERS[platform]() as server:
+        office = Office(server)
+        fleet = await start_fleet(office.charter(), environment=office.environment)
+        await until(server.listeners)
+        await fleet.operator.open("tech")
+        await fleet.idle()
+        await fleet.stop("router")
+        office.dm(office.peter, "!approve H-1")
+        await fleet.event("message.received")
+        await back_up(fleet, "router")
+        await fleet.start("router")
+        await office.hears("approved")
+        await fleet.idle()
+        posted = office.texts()
+
+        await lose_and_restore(fleet)
+
+        assert office.texts() == posted
+        await fleet.stop(*WORKERS)

@@ -1,4 +1,4 @@
-"""A group member behind a cable that is pulled. docs/machines.md says how to run this."""
+"""A group member behind a cable that is pulled. CONTRIBUTING.md says how to run this."""
 
 import asyncio
 import os

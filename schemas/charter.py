@@ -233,6 +233,11 @@ class Charter(Section, frozen=True):
             if (profile := self.profiles.get(name)) and profile.model and profile.enabled
         }
 
+    @property
+    def serving(self) -> dict[str, Profile]:
+        """The profiles behind those agents, by their own names."""
+        return {self.profile_of(agent): profile for agent, profile in self.agents.items()}
+
     def label(self, department: str) -> str:
         """A department's name in a sentence."""
         if (entry := self.departments.get(department)) and entry.name:

@@ -19,7 +19,7 @@ from schemas.events.turns import (
 )
 from schemas.mentions import handle, mentioned, mentioned_agents
 from schemas.wiring import GROUP
-from services.views.charters import CURRENT, current_charter
+from services.views.charters import VERSION, current_charter
 from services.views.discussions import DISCUSSIONS, Discussion, advanced
 
 CHAIR = "worker:group"
@@ -36,7 +36,7 @@ _CLOSING_WORDS = {
 
 class Chair:
     def __init__(self, state: State, event: AnyEvent, conversation: str) -> None:
-        state.need((CURRENT, "version"), (DISCUSSIONS, conversation))
+        state.need(VERSION, (DISCUSSIONS, conversation))
         self._charter, self._event, self._conversation = current_charter(state), event, conversation
         self._known = state.get(DISCUSSIONS, conversation)
         self.outputs: list[Output] = []

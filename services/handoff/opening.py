@@ -8,7 +8,7 @@ from schemas.events.handoffs import HandoffCommented, HandoffOpened, HandoffRepe
 from schemas.events.messages import MessageRouted
 from services.handoff.outcomes import WRITER, already_open, change, record, start_with
 from services.views.access import Viewer
-from services.views.charters import CURRENT, current_charter
+from services.views.charters import VERSION, current_charter
 from services.views.handoffs import COUNTS, HANDOFFS, LATEST_IN, OPEN_FOR, Handoff, find, request_key
 
 
@@ -46,7 +46,7 @@ def requested(state: State, event: AnyEvent, request: HandoffRequested) -> list[
 
 
 def routed(state: State, event: AnyEvent, route: MessageRouted) -> list[Output]:
-    state.need((CURRENT, "version"), (COUNTS, "opened"), (COUNTS, f"open:{route.department}"))
+    state.need(VERSION, (COUNTS, "opened"), (COUNTS, f"open:{route.department}"))
     # A follow-up whose handoff has just ended opens a new one, so that it is never lost.
     if route.comment and (handoff := find(state, LATEST_IN, route.conversation)) and handoff.is_open:
         comment = {"note": route.comment, "conversation": route.conversation}

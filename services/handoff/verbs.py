@@ -12,7 +12,7 @@ from schemas.events import handoffs as events
 from schemas.events.handoffs import OPEN, ChangeRequested, Status, Verb
 from services.handoff.outcomes import Start, already_open, change, start_with
 from services.views.access import Viewer, is_agent
-from services.views.charters import CURRENT, current_charter
+from services.views.charters import VERSION, current_charter
 from services.views.handoffs import HANDOFFS, Handoff
 
 
@@ -49,7 +49,7 @@ _STANDING: dict[Status, tuple[str, Verb]] = {
 
 
 def requested(state: State, event: AnyEvent, request: ChangeRequested) -> list[Output]:
-    state.need((CURRENT, "version"), (HANDOFFS, request.handoff))
+    state.need(VERSION, (HANDOFFS, request.handoff))
     charter, handoff = current_charter(state), state.get(HANDOFFS, request.handoff)
     if handoff is None:
         raise FleetError(f"There is no handoff {request.handoff}.", "unknown")

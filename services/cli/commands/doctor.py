@@ -40,7 +40,7 @@ async def _checks(site: Site) -> AsyncIterator[Check]:
         return
     yield Check("charter", True, f"{site.settings.fleet} is valid.")
     yield await checked("encoder", _encoder(site, charter))
-    profiles = {charter.profile_of(agent): profile for agent, profile in charter.agents.items()}
+    profiles = charter.serving
     endpoints = {
         endpoint: name for name, profile in reversed(profiles.items()) for endpoint in profile.endpoints
     }

@@ -13,7 +13,7 @@ _TEXTS = (".md", ".markdown", ".txt")
 def fleet_files(charter_file: Path, charter: Charter, output: Path) -> dict[str, bytes]:
     """By their paths in a container's /fleet."""
     top = charter_file.parent
-    folders = [ProfileFolder(charter_file, charter.profile_of(agent)).path for agent in charter.agents]
+    folders = [ProfileFolder(charter_file, name).path for name in charter.serving]
     found = [file for folder in folders + _knowledge(top, charter) for file in _within(folder)]
     files = {file.relative_to(top).as_posix(): file for file in found if output not in file.resolve().parents}
     return {name: file.read_bytes() for name, file in (files | {"fleet.yaml": charter_file}).items()}

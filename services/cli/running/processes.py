@@ -60,13 +60,13 @@ def plan(site: Site, charter: Charter, encoder: Path, metrics: Path) -> dict[str
         "FLEETBUS_WEBHOOK_SECRET": site.webhook_secret,
     }
     edge |= named("FLEETBUS_PUBLIC_URL")
-    platforms, agents = charter.platforms, charter.agents
+    platforms, profiles = charter.platforms, charter.serving
     bots = [(key, each.address) for key, each in platforms.accounts.items()]
     workers = _placed(charter)
     hub = named(*filter(_MODEL_HUB.fullmatch, site.environment)) if TRANSCRIBER in workers["core"] else {}
-    keys = named(*(each.key_variable for profile in agents.values() for each in profile.endpoints))
+    keys = named(*(each.key_variable for profile in profiles.values() for each in profile.endpoints))
     keys |= named(*charter.router.variables, platforms.voice.api_key_env)
-    queues = {charter.profile_of(agent): profile.concurrency for agent, profile in agents.items()}
+    queues = {name: profile.concurrency for name, profile in profiles.items()}
     tools = named(*charter.tools.variables) | encoding
     processes = [
         Process("edge", workers["edge"], common | edge | named(*platforms.variables), bots),

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import codecs
 import sys
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from schemas import limits
 from schemas.envelope import AnyEvent
 from schemas.errors import FleetError
 from schemas.events.chat import Attachment, BackgroundRead, Transcribed, TranscriptionRequested
+from schemas.text_file import as_text
 from services.ingress.gate import ACTOR
 from services.platforms.errors import Refused
 from services.platforms.model import File, Platform
@@ -21,7 +21,7 @@ from services.views.notes import note_key
 
 CONVERSION_S = 30
 _IMAGES = (b"\x89PNG\r\n", b"\xff\xd8\xff", b"GIF87a", b"GIF89a")
-_UNKNOWN = "Only text, PDF, images and voice can be."
+_UNKNOWN = "Only text saved as UTF-8, PDF, images and voice can be."
 
 _FILES = Counter("fleetbus_chat_files", "Files that people sent, by what they turned out to be.", ["kind"])
 
@@ -40,9 +40,10 @@ class Reader:
             if kind == "image":
                 image = base64.b64encode(await self._converted(kind, content)).decode()
                 return BackgroundRead(text=f"[The image {name}]", image=image)
-            text = (await self._converted(kind, content)).decode() if kind == "pdf" else _decoded(content)
-        if kind == "other":
-            raise FleetError(_UNKNOWN)
+            if kind == "other":
+                raise FleetError(_UNKNOWN)
+            is_pdf = kind == "pdf"
+            text = (await self._converted(kind, content)).decode() if is_pdf else as_text(content, "It")
         if not text.strip():
             raise FleetError("It holds no text.")
         cut = f", cut off at {limits.FILE_CHARS:,} characters" if len(text) > limits.FILE_CHARS else ""
@@ -100,14 +101,4 @@ def _kind(content: bytes) -> str:
         return "image"
     if content.lstrip()[:5] == b"%PDF-":
         return "pdf"
-    return "other" if "\0" in _decoded(content) else "text"
-
-
-def _decoded(content: bytes) -> str:
-    start = content[: 4 * limits.FILE_CHARS + 8]
-    encoding = "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    try:
-        text = codecs.getincrementaldecoder(encoding)().decode(start)
-    except UnicodeError:
-        text = start.decode("cp1252", errors="replace")
-    return text.replace("\r\n", "\n")
+    return "other" if b"\0" in content else "text"

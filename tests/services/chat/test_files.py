@@ -55,7 +55,7 @@ def voice(content, name="Audio record.mp3"):
 async def test_text_pdf_and_images_reach_the_model(start, office, server, model):
     await start(profiles={"support": {"images": True}})
     files = [
-        Attachment("notes.txt", "Zażółć\r\ngęślą".encode("utf-16")),
+        Attachment("notes.txt", "Zażółć\r\ngęślą".encode("utf-8-sig")),
         Attachment("invoice.pdf", pdf("Invoice 4711")),
         Attachment("shot.png", png(3136, 100), "image/png"),
     ]
@@ -78,12 +78,13 @@ async def test_a_file_that_cannot_be_read_gets_a_short_reply(start, office, serv
         Attachment("broken.pdf", b"%PDF-1.4 nothing"),
         Attachment("program", b"\x7fELF\0\0"),
         Attachment("empty.txt", b" "),
+        Attachment("old.txt", "Café".encode("cp1252")),
     ]
     office.dm(office.nina, "", files=files)
     office.dm(office.nina, "", files=[Attachment("shot.png", png(9, 9))])
     await office.hears("you cannot see images")
-    reasons = ("large", "damaged", "Only text", "no text")
-    for file, reason, reply in zip(files, reasons, office.texts()[:4], strict=True):
+    reasons = ("large", "damaged", "Only text", "no text", "Save it as UTF-8")
+    for file, reason, reply in zip(files, reasons, office.texts()[:5], strict=True):
         assert reply.startswith(f"{file.name} could not be read.") and reason in reply
     assert len(model.requests) == 1 and "base64" not in json.dumps(model.requests[0].body)
 

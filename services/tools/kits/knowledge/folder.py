@@ -1,6 +1,5 @@
 """Keeps the index in step with a folder. No link is followed, and no hidden file or folder is opened."""
 
-import json
 import os
 import re
 import threading
@@ -9,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from schemas.errors import FleetError
+from schemas.text_file import as_text
 from services.tools.kits.knowledge.index import Index
 from services.tools.kits.knowledge.pages import Page, tidy
 from services.tools.masking import Mask
@@ -77,8 +77,6 @@ class Folder:
                 content = file.read(PAGE_BYTES + 1)
             if len(content) > PAGE_BYTES:
                 raise FleetError(f"{name} is larger than the {PAGE_BYTES:,} bytes that a page may be.")
-            return content.decode(json.detect_encoding(content))
-        except UnicodeDecodeError:
-            raise FleetError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
+            return as_text(content, name)
         except OSError as error:
             raise FleetError(f"{name} cannot be read: {error.strerror}.") from None

@@ -204,7 +204,7 @@ ROLES = {
     ),
     NOTIFIER: Role(
         "edge",
-        "services.cli.running.makers:notifier",
+        "services.notifier:make",
         {
             handoffs.HandoffEvent: to(NOTIFIER, "handoff"),
             handoffs.HandoffRefused: whoever_asked,
@@ -225,16 +225,14 @@ ROLES = {
             turns.TurnEnded: its_turns_signs,
         },
     ),
-    INGRESS: Role(
-        "edge", "services.cli.running.makers:ingress", {chat.MessageHeard: to(INGRESS, "conversation")}
-    ),
+    INGRESS: Role("edge", "services.ingress:make", {chat.MessageHeard: to(INGRESS, "conversation")}),
     # A local model reads untrusted audio, so it goes where there are no secrets.
     TRANSCRIBER: Role(
         "core",
         "services.transcriber:make",
         {chat.TranscriptionRequested: to(TRANSCRIBER, "recording")},
     ),
-    "archive": Role("core", "services.cli.running.makers:archive"),
+    "archive": Role("core", "services.cli.records.keeper:make"),
 }
 
 

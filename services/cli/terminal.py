@@ -14,7 +14,6 @@ from redis.exceptions import RedisError
 
 from bus.connection import explain
 from schemas.errors import FleetError
-from services.signals import interruptible as interruptible
 
 P = ParamSpec("P")
 

@@ -11,8 +11,9 @@ from services.cli.records import erasure
 from services.cli.records.redaction import Plan
 from services.cli.running.embedded import redis_for_a_while
 from services.cli.site import Site
-from services.cli.terminal import Json, command, interruptible, show, warn
+from services.cli.terminal import Json, command, show, warn
 from services.desk.caller import Caller
+from services.signals import interruptible
 
 erase = typer.Typer()
 

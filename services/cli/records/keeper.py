@@ -13,11 +13,13 @@ from redis.exceptions import RedisError
 from bus.archive.moving import move
 from bus.connection import explain, is_outage
 from bus.core import Bus
+from bus.handlers import Worker
 from schemas.envelope import position
 from schemas.errors import FleetError
 from schemas.events.handoffs import OPEN
 from schemas.sections import milliseconds
 from services.cli.records import erasure
+from services.hosting import Host
 
 LOOK_S = 1.0
 LEAST_EVENTS = 500
@@ -54,8 +56,13 @@ async def archive_older(bus: Bus, age_ms: int, most: int | None = None) -> int:
     return await move(bus, lambda table: bool(_STAYING.fullmatch(table)), before_ms=before_ms, most=most)
 
 
+async def make(host: Host) -> list[Worker]:
+    await host.resources.enter_async_context(_keeping(host.bus))
+    return []
+
+
 @asynccontextmanager
-async def keeping(bus: Bus) -> AsyncIterator[None]:
+async def _keeping(bus: Bus) -> AsyncIterator[None]:
     # An erasure that fails for want of room must not hold up the archiving that makes room.
     jobs = (bus.archive.answer, lambda: _archive_if_due(bus), lambda: erasure.finish(bus))
     tasks = [asyncio.create_task(_again_and_again(job)) for job in jobs]

@@ -6,6 +6,7 @@ import threading
 from contextlib import suppress
 
 from schemas.errors import FleetError
+from schemas.text_file import as_text
 from services.cli.chatting.chat import Chat
 from services.cli.terminal import say
 from services.desk.messages import Receipt
@@ -18,8 +19,8 @@ async def run(chat: Chat) -> None:
     printer = asyncio.create_task(_print_replies(chat, changed))
     try:
         while (line := await lines.get()) is not None:
-            if line.strip():
-                await _until_answered(chat, await chat.send(line), changed)
+            if (text := as_text(line, "The input")).strip():
+                await _until_answered(chat, await chat.send(text), changed)
     except asyncio.CancelledError:
         if chat.activity.is_busy:
             await chat.send("/stop")
@@ -28,16 +29,13 @@ async def run(chat: Chat) -> None:
         printer.cancel()
 
 
-def _lines() -> asyncio.Queue[str | None]:
+def _lines() -> asyncio.Queue[bytes | None]:
     """A thread reads them, since a file cannot be awaited. It must not keep the command from ending."""
-    lines: asyncio.Queue[str | None] = asyncio.Queue()
+    lines: asyncio.Queue[bytes | None] = asyncio.Queue()
     loop = asyncio.get_running_loop()
 
     def read() -> None:
-        with (
-            suppress(RuntimeError),
-            open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False) as stream,
-        ):
+        with suppress(RuntimeError), open(sys.stdin.fileno(), "rb", closefd=False) as stream:
             for line in stream:
                 loop.call_soon_threadsafe(lines.put_nowait, line)
             loop.call_soon_threadsafe(lines.put_nowait, None)

@@ -87,7 +87,7 @@ async def on_a_terminal(fleet, *words):
 
 async def piped(fleet, text, *words):
     async with chat(fleet, *words, **PIPES) as process:
-        out, errors = await asyncio.wait_for(process.communicate(text.encode()), 60)
+        out, errors = await asyncio.wait_for(process.communicate(text.encode(errors="surrogateescape")), 60)
     return process.returncode, out.decode(), errors.decode()
 
 
@@ -144,6 +144,7 @@ async def test_a_pipe_gets_only_the_replies_in_order_and_goes_on_with_the_main_c
     assert re.fullmatch(r"Echo: one\nResult: Remembered as M-\w+\.\nHarbor is idle\.\n.*\nEcho: two\n", out)
     assert len(await (await fleet.as_person("nina")).messages("support")) == 8
     assert "Did you mean 'support'?" in (await piped(fleet, "hello", "-p", "suport"))[2]
+    assert "The input is not UTF-8" in (await piped(fleet, "caf\udce9", "-p", "support"))[2]
 
 
 async def test_the_front_desk_follows_a_change_of_subject_and_a_group_names_its_speakers(staffed, model):

@@ -1,6 +1,5 @@
 """YAML read as people mean it, with the line that each value came from."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Callable
@@ -24,9 +23,9 @@ class Mistake(Exception):
 
 
 def _text(content: bytes) -> str:
-    """YAML has the same encodings as JSON. What looks the same in an editor is made the same."""
+    """What looks the same in an editor is made the same."""
     try:
-        text = content.decode(json.detect_encoding(content))
+        text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise Mistake(line, "this is not UTF-8 text. Save the file as UTF-8.") from None

@@ -10,9 +10,8 @@ import yaml
 
 
 def with_entry(content: bytes, name: str, entry: dict[str, Any]) -> bytes:
-    """`content` is a valid charter. Its encoding and line ends are kept."""
-    encoding = json.detect_encoding(content)
-    text = content.decode(encoding)
+    """`content` is a valid charter. Its line ends are kept."""
+    text = content.decode("utf-8-sig")
     root = yaml.compose(text, yaml.CSafeLoader)
     assert isinstance(root, yaml.MappingNode)
     section = next((value for key, value in root.value if key.value.strip().lower() == "profiles"), None)
@@ -24,7 +23,7 @@ def with_entry(content: bytes, name: str, entry: dict[str, Any]) -> bytes:
     else:
         start, end = section.start_mark.index, section.end_mark.index
         text = _inserted(text[:start] + text[end:], start, {name: entry}, column + 2)
-    return text.encode(encoding)
+    return text.encode()
 
 
 def _added(text: str, mapping: yaml.MappingNode, data: dict[str, Any], column: int) -> str:

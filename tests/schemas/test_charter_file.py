@@ -93,7 +93,6 @@ def test_a_published_charter_keeps_its_version_and_not_its_webhook(load):
     "saved",
     [
         HERMES_OWNERS.encode("utf-8-sig"),
-        HERMES_OWNERS.encode("utf-16"),
         HERMES_OWNERS.replace("\n", "\r\n"),
         "---\n" + HERMES_OWNERS,
         HERMES_OWNERS.replace("owns:", "Owns:").replace("ready", "Ready").replace("to: work", "to: Work"),
@@ -104,7 +103,6 @@ def test_a_published_charter_keeps_its_version_and_not_its_webhook(load):
     ],
     ids=[
         "bom",
-        "utf-16",
         "crlf",
         "document start",
         "letter case",
@@ -172,6 +170,7 @@ def test_a_department_is_found_in_any_case_and_shown_as_written(load):
         (TECH + "  sales: quotes", 4, "Check the indentation"),
         (TECH + "\tsla: 4h", 4, "Indent with spaces"),
         (TECH + "    intake: a\x0bb", 4, "control character"),
+        (TECH.encode("utf-16"), 1, "Save the file as UTF-8"),
         (TECH.encode() + "    intake: café au lait".encode("cp1252"), 4, "Save the file as UTF-8"),
         (TECH + '    intake: "\\ud83d"', 4, "half a character"),
         (TECH + '    intake: "\\UFFFFFFFF"', 1, "names no character"),

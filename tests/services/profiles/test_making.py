@@ -41,9 +41,9 @@ LAYOUTS = {
 
 @pytest.fixture
 def saved(tmp_path):
-    def save(text=KEYED, actor=OPERATOR, encoding="utf-8"):
+    def save(text=KEYED, actor=OPERATOR):
         file = tmp_path / "fleet.yaml"
-        file.write_bytes(text.encode(encoding))
+        file.write_bytes(text.encode())
         return Viewer(actor, load_charter(file)), file
 
     return save
@@ -63,16 +63,16 @@ def test_an_entry_is_added_to_any_layout_and_comments_stay(saved, layout):
     assert made["settings"] == looks and made["soul"]
     after = file.read_bytes().decode()
     assert all(line.partition("#")[2] in after for line in text.split("\n"))
-    assert after.startswith("\ufeff") == (after.count("\r") == after.count("\n") > 0) == (layout == "windows")
+    assert (after.count("\r") == after.count("\n") > 0) == (layout == "windows")
 
 
-def test_the_charter_keeps_its_encoding_mode_and_link(saved, tmp_path):
-    viewer, file = saved(encoding="utf-16")
+def test_the_charter_keeps_its_mode_and_link(saved, tmp_path):
+    viewer, file = saved()
     real = file.rename(tmp_path / "real.yaml")
     real.chmod(0o600)
     file.symlink_to(real)
     making.create(viewer, file, "research", {})
-    assert "research:" in real.read_text(encoding="utf-16")
+    assert "research:" in real.read_text(encoding="utf-8")
     assert file.is_symlink() and real.stat().st_mode & 0o777 == 0o600
 
 

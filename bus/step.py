@@ -107,7 +107,7 @@ class Step:
             operations.append(self._write(cell, record))
         for tally, field, amount in state.additions:
             self.types[key := self._keys.view(tally.name)] = "hash"
-            operations.append(("write", "HINCRBY", key, field, str(amount)))
+            operations.append(("add", key, field, str(amount)))
         state.keep()
 
     def _line(self, queue: str, key: str) -> tuple[str, str, str, str]:

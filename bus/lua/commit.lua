@@ -129,7 +129,11 @@ function operations.delete(command, key, field, gone)
 end
 
 -- A damaged count refuses to be added to. The log can mend it, but nothing brings back a batch that stops here.
-operations.write = try
+function operations.add(key, field, amount)
+  try('HINCRBY', key, field, amount)
+end
+
+operations.write = call
 
 local results = {}
 for index, step in ipairs(steps) do

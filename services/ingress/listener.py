@@ -9,6 +9,7 @@ from prometheus_client import Counter
 from redis.exceptions import RedisError
 from tenacity import AsyncRetrying, before_sleep_log, retry_if_exception_type, wait_exponential
 
+from bus.connection import explain
 from bus.core import Bus
 from schemas.errors import FleetError
 from services.ingress.asides import Asides
@@ -78,7 +79,8 @@ class _Listener:
         cause = error.code if isinstance(error, PlatformError) else type(error).__name__
         _BREAKS.labels(self._key, cause).inc()
         # An unforeseen error's own words could hold a token.
-        said = str(error) if isinstance(error, FleetError) else f"{cause}."
+        known = explain(error) if isinstance(error, RedisError) else error
+        said = str(known) if isinstance(known, FleetError) else f"{cause}."
         level = logging.WARNING if isinstance(error, TryAgain | RedisError) else logging.ERROR
         _log.log(level, "Not listening on %s: %s", self._key, said)
         if isinstance(error, Misconfigured):

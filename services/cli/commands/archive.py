@@ -60,7 +60,9 @@ async def verify(as_json: Json = False) -> None:
             require(catalog, await bus.archive.extent())
             if catalog.db.execute("PRAGMA quick_check").fetchone() != ("ok",):
                 raise FleetError(f"{catalog.path} is damaged. Delete it, and run: fleetbus replay --rebuild")
-    show({"ok": True, "files": len(sealed)}, as_json, f"The archive's {len(sealed):,} files are sound.")
+    show(
+        {"ok": True, "files": len(sealed)}, as_json, f"The archive is sound. Files checked: {len(sealed):,}."
+    )
 
 
 def _age(text: str, option: str) -> int:
@@ -76,7 +78,7 @@ async def _show_status(bus: Bus, as_json: bool) -> None:
     folder = str(catalog.folder) if catalog else None
     where = folder or (f"archive/{extent.id}, on another machine" if extent.id else "the archive")
     text = (
-        f"{recent:,} events are in Redis, and {extent.events:,} in {where}.\n"
+        f"Events: {recent:,} in Redis, and {extent.events:,} in {where}.\n"
         f"Events move after {policy.after}, or once Redis uses {policy.memory_mb:,} MB or half of its limit."
     )
     show({"in_redis": recent, "archived": extent.events, "folder": folder, **dict(policy)}, as_json, text)

@@ -65,8 +65,8 @@ async def steady_load(fleet, seconds):
 
 
 async def memory(fleet):
-    """Megabytes: the workers' PSS, and what Redis has allocated."""
-    workers = {name: megabytes(pid, "Pss") for name, pid in fleet.up.children().items()}
+    """Megabytes: what each has allocated. PSS would move as other programs share its libraries."""
+    workers = {name: megabytes(pid, "Anonymous") for name, pid in fleet.up.children().items()}
     return workers | {"redis": (await fleet.bus.redis.info("memory"))["used_memory"] / 1e6}
 
 

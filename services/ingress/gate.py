@@ -161,13 +161,9 @@ def _unsaid(message: Message) -> str:
     """What a message with no words of its own stands for."""
     if message.files:
         return ""
-    return (
-        "See the quoted message."
-        if message.quotes
-        else "See the thread above."
-        if message.thread
-        else "!help"
-    )
+    if message.quotes:
+        return "See the quoted message."
+    return "See the thread above." if message.thread else "!help"
 
 
 def _received(message: Message, conversation: str, roster: Roster, about: str | None) -> MessageReceived:

@@ -81,10 +81,8 @@ class _Caller:
         return self._finished(context, "read", outcome) if isinstance(outcome, str) else outcome
 
     async def _approvers(self, context: Context, kit: str, tool: Tool, arguments: Any) -> Approvers | None:
-        own, is_marked = (
-            tool.approvers(context, arguments),
-            self._toolbox.needs_approval(context.profile, kit, tool),
-        )
+        own = tool.approvers(context, arguments)
+        is_marked = self._toolbox.needs_approval(context.profile, kit, tool)
         # A kit works with the company's credentials, and a guest's own approval would guard nothing.
         if (kit != CORE_KIT or is_marked) and await self._is_guest(context):
             return "members"

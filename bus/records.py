@@ -22,6 +22,7 @@ class Records:
     def __init__(self, redis: Redis, keys: Keys, archive: Archive) -> None:
         self._redis, self._keys, self._archive = redis, keys, archive
         self._lookup: Script = redis.register_script(lua("lookup", "filter"))
+        self._each: Script = redis.register_script(lua("each"))
         self._together = Shared(self._look_up)
 
     async def cells(self, cells: Iterable[Cell]) -> dict[Cell, str | None]:
@@ -37,6 +38,11 @@ class Records:
             old = await self._archive.ask("records", self._keys.view(table.name), fields)
             found |= {(table, field): stored for field, stored in old.items()}
         return found
+
+    async def each(self, command: str, keys: Iterable[str], *arguments: str | int) -> list[Any]:
+        """One command on each key in Redis. One reply costs the client far less than a pipeline's many."""
+        keys = list(keys)
+        return list(await self._each(keys, [command, *arguments])) if keys else []
 
     async def table(self, table: Table[Any]) -> dict[str, str]:
         key = self._keys.view(table.name)

@@ -101,10 +101,8 @@ class _Mover:
         cursor: Any = 0
         while True:
             cursor, keys = await self._redis.scan(cursor, f"{self._keys.views}*", 1000, kind)
-            pipeline = self._redis.pipeline(transaction=False)
-            for key in keys:
-                pipeline.execute_command("HLEN" if kind == "hash" else "ZCARD", key)
-            for key, size in zip(keys, await pipeline.execute(), strict=True):
+            sizes = await self._bus.records.each("HLEN" if kind == "hash" else "ZCARD", map(str, keys))
+            for key, size in zip(keys, sizes, strict=True):
                 yield str(key), size
             if not cursor:
                 return

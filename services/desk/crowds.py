@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from weakref import WeakKeyDictionary
 
 from bus.core import Bus
-from services.desk import lookup
 
 _MOST_KEPT = 10_000
 
@@ -26,7 +25,7 @@ class Crowds:
             self._known.clear()
         known = {name: self._known.get(name, (0, 0)) for name in requests}
         changed = [name for name, count in requests.items() if count != known[name][0]]
-        replies = await lookup.each(bus, "HKEYS", map(bus.keys.view, changed))
+        replies = await bus.records.each("HKEYS", map(bus.keys.view, changed))
         for name, people in zip(changed, replies, strict=True):
             known[name] = self._known[name] = requests[name], self.bits(people)
         return [people for _, people in known.values()]

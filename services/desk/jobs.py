@@ -47,7 +47,7 @@ async def every(caller: Caller, limit: int) -> list[dict[str, Any]]:
     """The newest of each owner's: all owners for an admin, and otherwise the caller."""
     owners = sorted(await caller.bus.all(LEDGERS)) if caller.admin else [caller.actor]
     keys = (caller.bus.keys.view(jobs_of(owner).name) for owner in owners)
-    ids = [name for page in await lookup.each(caller.bus, "ZREVRANGE", keys, 0, limit - 1) for name in page]
+    ids = [name for page in await caller.bus.records.each("ZREVRANGE", keys, 0, limit - 1) for name in page]
     return [*map(describe, await lookup.named(caller.bus, JOBS, ids))]
 
 

@@ -8,29 +8,15 @@ from bus.views import Index, Table
 
 R = TypeVar("R")
 
-_EACH = """#!lua flags=no-writes
-local replies = {}
-for index, key in ipairs(KEYS) do
-  replies[index] = redis.call(ARGV[1], key, unpack(ARGV, 2))
-end
-return replies"""
-
-
-async def each(bus: Bus, command: str, keys: Iterable[str], *arguments: str | int) -> list[Any]:
-    """One command on each key. One reply costs the client far less than a pipeline's many."""
-    keys = list(keys)
-    replies: Any = await bus.redis.eval(_EACH, len(keys), *keys, command, *arguments) if keys else []
-    return list(replies)
-
 
 async def sizes(bus: Bus, tables: Sequence[Table[Any]]) -> list[int]:
     """Of tables of one kind, without what has been archived. Open work and counts never are."""
     command = "ZCARD" if tables and isinstance(tables[0], Index) else "HLEN"
-    return await each(bus, command, (bus.keys.view(table.name) for table in tables))
+    return await bus.records.each(command, (bus.keys.view(table.name) for table in tables))
 
 
 async def counts(bus: Bus, tallies: Iterable[Table[int]]) -> list[dict[str, int]]:
-    replies = await each(bus, "HGETALL", (bus.keys.view(tally.name) for tally in tallies))
+    replies = await bus.records.each("HGETALL", (bus.keys.view(tally.name) for tally in tallies))
     return [*map(_numbered, replies)]
 
 
@@ -43,7 +29,7 @@ async def named(bus: Bus, table: Table[R], keys: Sequence[str]) -> list[R]:
 async def first(bus: Bus, table: Table[R], indexes: Iterable[Index], count: int, *, newest: bool) -> list[R]:
     """The records at one end of the indexes' union. They must be indexes that are never archived."""
     keys, command = (bus.keys.view(index.name) for index in indexes), "ZREVRANGE" if newest else "ZRANGE"
-    pages = await each(bus, command, keys, 0, count - 1, "WITHSCORES")
+    pages = await bus.records.each(command, keys, 0, count - 1, "WITHSCORES")
     numbers = _numbered([item for page in pages for item in page])
     return await named(bus, table, sorted(numbers, key=numbers.__getitem__, reverse=newest)[:count])
 

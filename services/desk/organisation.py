@@ -53,7 +53,7 @@ async def read(caller: Caller) -> Organisation:
 async def agents_online(caller: Caller) -> list[str]:
     bus, charter, now = caller.bus, caller.charter, await caller.bus.now()
     keys = (bus.keys.replicas(agent_queue(charter.profile_of(agent))) for agent in charter.agents)
-    return list(compress(charter.agents, await lookup.each(bus, "ZCOUNT", keys, now, "+inf")))
+    return list(compress(charter.agents, await bus.records.each("ZCOUNT", keys, now, "+inf")))
 
 
 async def note_presence(caller: Caller) -> None:

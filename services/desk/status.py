@@ -6,7 +6,6 @@ from typing import Any
 
 from bus.queue import Replica, waiting_since
 from schemas import wiring
-from services.desk import lookup
 from services.desk.caller import Caller
 
 _ALWAYS = (wiring.ROUTER, wiring.HANDOFF, wiring.NOTIFIER, wiring.CONVERSATION, wiring.CRON, wiring.GROUP)
@@ -24,7 +23,7 @@ async def read(caller: Caller) -> list[dict[str, Any]]:
     queues = dict.fromkeys(
         [*_ALWAYS, *chat, *([wiring.TOOLS, *sorted(agents)] if agents else []), *left_over]
     )
-    live = await lookup.each(bus, "ZRANGEBYSCORE", map(bus.keys.replicas, queues), now, "+inf")
+    live = await bus.records.each("ZRANGEBYSCORE", map(bus.keys.replicas, queues), now, "+inf")
     since = dict(
         zip(left_over, await asyncio.gather(*(waiting_since(bus, each) for each in left_over)), strict=True)
     )

@@ -102,7 +102,7 @@ class Queue:
         """Adds what waits behind each entry. Only that entry's commit removes it, so reading is safe."""
         if not (followed := [each for each in deliveries if each.is_followed and not each.abandoned]):
             return
-        share = max(RUN_ENTRIES // len(followed), 1)
+        share = RUN_ENTRIES // len(followed)
         lists = [self._bus.keys.waiting(self.name, delivery.run[0].key) for delivery in followed]
         for delivery, waiting in zip(followed, await self._peek(lists, [share]), strict=True):
             delivery.run[1:] = map(Entry.unpack, waiting)

@@ -19,7 +19,6 @@ def trail_listing(trail: str) -> str:
 
 
 def listings_of(event: AnyEvent, wiring: Wiring) -> list[str]:
-    """Its own trail comes first."""
     own, others = trail_listing(event.trail), wiring.listings(event)
     return [own, trail_listing(event.via), *others] if event.via else [own, *others]
 

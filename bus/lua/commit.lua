@@ -70,9 +70,8 @@ function guards.due(name, action)
   return true
 end
 
-function operations.append(kind, json, trail, ...)
+function operations.append(kind, json, ...)
   local id = call('XADD', log, '*', 'type', kind, 'json', json)
-  call('RPUSH', trail, id)
   for index = 1, select('#', ...) do call('RPUSH', (select(index, ...)), id) end
   first = first or id
   last_id, last_type, last_json = id, kind, json

@@ -107,10 +107,8 @@ async def _load(
 ) -> dict[tuple[date, str], _Use]:
     bus, charter = caller.bus, caller.charter
     left_out = set() if query.admins else {OPERATOR, *filter(charter.is_admin, charter.people)}
-    everyones, theirs = (
-        await _counts(bus, query.by, starts, [""]),
-        await _counts(bus, query.by, starts, left_out),
-    )
+    everyones = await _counts(bus, query.by, starts, [""])
+    theirs = await _counts(bus, query.by, starts, left_out)
     cells = [(start, name) for start in starts for name in names]
     crowds = crowds_of(bus)
     used = [cell for cell in cells if cell in everyones]

@@ -94,9 +94,11 @@ async def _tried_ms(bus: Bus, event_id: str, trail: str | None) -> int | None:
     if not (restored := await last_restore(bus)):
         return None
     ids = [event_id, *(await bus.log.ids(trail_listing(trail), 0, 0) if trail else ())]
-    ids += [each.cause for each in await _sound(bus, ids) if each.cause]
-    was_unfinished = min(map(position, ids)) <= position(restored.last) or any(
-        isinstance(each.data, JobFellDue) and each.data.due <= restored.at for each in await _sound(bus, ids)
+    beginnings = await _sound(bus, ids)
+    causes = [each.cause for each in beginnings if each.cause]
+    was_unfinished = min(map(position, ids + causes)) <= position(restored.last) or any(
+        isinstance(each.data, JobFellDue) and each.data.due <= restored.at
+        for each in beginnings + await _sound(bus, causes)
     )
     return position(restored.last)[0] if was_unfinished else None
 

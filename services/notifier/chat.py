@@ -10,7 +10,7 @@ from schemas.charter import Charter
 from schemas.envelope import Body, Event
 from schemas.events import chat
 from schemas.events.chat import Place
-from schemas.events.messages import NoticePosted, Said, direct_line, inbox_of
+from schemas.events.messages import NoticePosted, Said, department_at, direct_line, inbox_of
 from services.desk import handoffs, repeats, sign_in
 from services.desk.caller import Caller
 from services.notifier import wording
@@ -124,10 +124,10 @@ class Courier:
         """It is for the two departments, and anyone may read a public channel."""
         if not (notice.handoff and await self._is_for_owner(notice)) or await self._is_public(room):
             return ""
-        handoff = await handoffs.show(
-            Caller(f"agent:{notice.conversation[1:]}", charter, self._bus), notice.handoff
-        )
-        return wording.quoted(handoff["context"]) if handoff["context"] != handoff["title"] else ""
+        owner = Caller(f"agent:{department_at(notice.conversation)}", charter, self._bus)
+        handoff = await handoffs.find(owner, notice.handoff)
+        (context,) = (await handoffs.contexts(owner, [handoff])).values()
+        return wording.quoted(context) if context != handoff.title else ""
 
     async def _is_for_owner(self, notice: NoticePosted) -> bool:
         handoff = await self._bus.get(HANDOFFS, notice.handoff) if notice.handoff else None
